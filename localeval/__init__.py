@@ -1,0 +1,41 @@
+"""Score RAG and question-answering systems with open models on your own hardware."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from localeval.core.errors import InputError, LocalevalError, RequestFailed, RunIncomplete
+    from localeval.core.requests import Ask, Choice, Choose, Embed, Passage, Split, Steps, Verdict, Verify
+    from localeval.core.row import Row
+    from localeval.core.score import Score
+    from localeval.data.samples import SingleTurnSample
+    from localeval.workflows.evaluate import evaluate
+    from localeval.workflows.judge import Judge
+    from localeval.workflows.result import EvaluationResult
+
+__all__ = [
+    "Ask", "Choice", "Choose", "Embed", "EvaluationResult", "InputError", "Judge", "LocalevalError", "Passage",
+    "RequestFailed", "Row", "RunIncomplete", "Score", "SingleTurnSample", "Split", "Steps", "Verdict", "Verify",
+    "evaluate",
+]  # fmt: skip
+
+# Searched in this order, lightest first, when a name is first used, so that `import localeval` is quick.
+_MODULES = (
+    "core.errors", "core.requests", "core.row", "core.score", "data.samples", "workflows.judge", "workflows.result",
+    "workflows.evaluate",
+)  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        for module in _MODULES:
+            if found := getattr(import_module(f"localeval.{module}"), name, None):
+                globals()[name] = found
+                return found
+    if name == "metrics":
+        return import_module(f"localeval.{name}")
+    raise AttributeError(f"module 'localeval' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

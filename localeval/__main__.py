@@ -1,0 +1,3 @@
+from localeval.cli.main import main
+
+main()

@@ -1,0 +1,66 @@
+"""The `localeval` command: its subcommands, signals and exit statuses."""
+
+import io
+import os
+import signal
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from localeval.cli import judges, runs, score
+from localeval.core.errors import CheckFailed, InputError, LocalevalError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (score.score, runs.runs, runs.show, runs.export, judges.models, judges.serve):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("localeval"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Score RAG and question-answering systems with open models on your own hardware."""
+
+
+class _Interrupted(BaseException):
+    pass
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="localeval")
+    except LocalevalError as error:
+        _leave(f"Error: {error}", 2 if isinstance(error, InputError) else 1 if isinstance(error, CheckFailed) else 3)
+    except _Interrupted as interruption:
+        resumable = " Finished work is kept: run the same command to go on." * (sys.argv[1:2] == ["score"])
+        _leave(f"Interrupted.{resumable}", 128 + interruption.args[0])
+
+
+def _interrupt(number: int, _frame: object) -> None:
+    # A second signal ends the process at once. Its supervisor still stops a vLLM server.
+    signal.signal(number, lambda *_: os._exit(128 + number))
+    raise _Interrupted(number)
+
+
+def _leave(message: str, status: int) -> NoReturn:
+    from localeval.report.console import inert
+
+    sys.stdout.flush()
+    print(inert(message), file=sys.stderr, flush=True)
+    if registry := sys.modules.get("localeval.judges.registry"):
+        registry.close_backends()
+    # All is saved. A normal exit would wait for a batch or a download that nobody wants any more.
+    os._exit(status)

@@ -1,0 +1,41 @@
+"""What the runner needs of a judge or an embedder."""
+
+from collections.abc import Iterable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from localeval.core.requests import Request
+from localeval.core.signature import Signature
+
+
+@dataclass
+class Usage:
+    """The work that one run caused."""
+
+    requests: int = 0
+    cached: int = 0
+    prompt_tokens: int = 0
+    generated_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """Goes with a request through a back end. Low turns are served first, so that rows finish roughly in order."""
+
+    turn: int
+    usage: Usage
+
+
+current_ticket: ContextVar[Ticket] = ContextVar("ticket")
+
+
+class Backend(Protocol):
+    def fingerprint(self, templates: Iterable[str] = ()) -> Signature:
+        """All that can change an answer, including the named prompt templates. Loads no model."""
+
+    async def answer(self, request: Request) -> Any:
+        """Raises `RequestFailed` for this request alone, and any other error to end the run."""
+
+    async def close(self) -> None:
+        """Frees the model or server. The next request starts it again."""

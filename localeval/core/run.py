@@ -1,0 +1,45 @@
+"""A run, as the store keeps it and the views show it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from localeval.core.score import Status
+
+
+@dataclass(frozen=True)
+class MetricInfo:
+    metric: str  # Its own name, whatever the run calls it.
+    signature: dict[str, str]
+    higher_is_better: bool = True
+    bounds: tuple[float, float] | None = None
+
+
+@dataclass
+class Run:
+    id: str
+    name: str | None
+    created: str  # ISO 8601, in UTC.
+    source: str
+    metrics: dict[str, MetricInfo]
+    mapping: dict[str, str]  # Each standard field's column.
+    columns: list[str] = field(default_factory=list)
+    input_paths: list[str] = field(default_factory=list)
+    summary: dict[str, Any] | None = None  # What `score --json` prints. Only a complete run has one.
+
+
+@dataclass(frozen=True, slots=True)
+class StoredScore:
+    status: Status
+    value: float | None
+    details: str  # JSON
+
+
+@dataclass(frozen=True, slots=True)
+class StoredRow:
+    position: int
+    input: str  # JSON
+    scores: dict[str, StoredScore]
+
+
+def output_columns(metric: str) -> tuple[str, str, str]:
+    return metric, f"{metric}_status", f"{metric}_details"

@@ -1,0 +1,1 @@
+"""Readers, column mapping and writers."""

@@ -1,0 +1,89 @@
+"""Reads a field's text, or its list of texts, from whatever a cell holds."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+_STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
+_PRINTED_LIST = re.compile(rf"(?:array\()?\[\s*+((?:(?:{_STRING})[\s,]*+)*+)\](?:,\s*dtype=[^()]+)?\)?")
+_ABRIDGED_LIST = re.compile(rf"\[\s*+(?:(?:{_STRING})[\s,]*+)++\.\.\.[\s,]*+(?:(?:{_STRING})[\s,]*+)++\]")
+_OPENS_A_LIST = re.compile(r"""\[\s*(?:\{\s*)?(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')\s*[,:]\s*["']""")
+_TEXT_KEYS = ("page_content", "text", "content")
+_LONGEST_LITERAL = 1_000_000
+
+
+class BadCell(ValueError):
+    """The value cannot serve as this field."""
+
+
+def as_text(value: Any) -> str | None:
+    if isinstance(value, str):
+        # Half of a surrogate pair, left by text cut in the middle of an emoji, would break every tokenizer.
+        return value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if value is None or (isinstance(value, float) and value != value) or type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float):
+        return str(getattr(value, "text", value))
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if hasattr(value, "tolist"):
+        return as_text(value.tolist())
+    if isinstance(value, list | tuple):
+        if len(value) > 1:
+            raise BadCell(f"holds a list of {len(value)} items, and not one text")
+        return as_text(value[0]) if value else None
+    for key in _TEXT_KEYS:
+        inner = value.get(key) if isinstance(value, Mapping) else getattr(value, key, None)
+        if isinstance(inner, str):
+            return as_text(inner)
+    if isinstance(value, Mapping):
+        raise BadCell(f"holds an object with no text; name one of its keys ({', '.join(map(str, value))}) with --map")
+    return str(value)
+
+
+def as_texts(value: Any) -> tuple[str, ...] | None:
+    """A list, one text, or a list written into a cell as JSON, Python or NumPy prints it."""
+    if isinstance(value, str):
+        value = parse_structure(value) if value.strip() else None
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping) and isinstance(value.get("text"), list):  # SQuAD's answers.
+        value = value["text"]
+    if isinstance(value, list | tuple):
+        return tuple(as_text(item) or "" for item in value)
+    return None if (text := as_text(value)) is None else (text,)
+
+
+def parse_structure(text: str, any_object: bool = False) -> Any:
+    """The list or object that a cell spells out, or else the text itself."""
+    cell = text.strip()
+    if not cell.startswith(("[", "{", "array([")):
+        return text
+    try:
+        parsed = json.loads(cell, parse_float=str, parse_int=str, strict=False)
+    except (ValueError, RecursionError):
+        parsed = _python_literal(cell)
+    if isinstance(parsed, list) or (isinstance(parsed, dict) and (any_object or parsed.keys() & _TEXT_KEYS)):
+        return parsed
+    if parsed is None and (_ABRIDGED_LIST.fullmatch(cell) or _OPENS_A_LIST.match(cell)):
+        raise BadCell("holds a list that is cut short or malformed; write it as a JSON list")
+    return text
+
+
+def _python_literal(cell: str) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # For escapes that Python does not know.
+        try:
+            # NumPy prints no commas, and Python would join its items into one string.
+            if printed := _PRINTED_LIST.fullmatch(cell):
+                return [ast.literal_eval(item) for item in re.findall(_STRING, printed[1])]
+            if len(cell) <= _LONGEST_LITERAL and not _ABRIDGED_LIST.fullmatch(cell):
+                return ast.literal_eval(cell)
+        except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+            pass
+    return None

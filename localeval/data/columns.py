@@ -1,0 +1,129 @@
+"""Works out which column holds which field."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+from localeval.core.errors import InputError, did_you_mean
+from localeval.core.row import FIELDS
+
+# A field's own name wins. Two of its other names in one file are ambiguous, unless one is in a later group.
+_SPELLINGS = {
+    "user_input": ("question query", "input prompt questions queries"),
+    "response": (
+        "prediction generated_answer predicted_answer model_answer actual_output model_output model_response",
+        "output completion generation predictions responses",
+    ),
+    "reference": (
+        "ground_truth expected expected_answer expected_output expected_response reference_answer gold_answer "
+        "correct_answer ground_truth_answer",
+        "gold target",
+    ),
+    "references": ("ground_truths reference_answers gold_answers golden_answers correct_answers", "answers"),
+    "retrieved_contexts": (
+        "contexts retrieved_documents retrieved_context retrieval_context retrieved_docs source_documents",
+        "documents passages chunks docs",
+        "context",
+    ),
+    "id": ("question_id qid example_id row_id", "uid"),
+}
+_EITHER = "answer"
+
+
+def _plain(name: Any) -> str:
+    """So that "Ground Truth", "groundTruth" and "ground_truth" are one name."""
+    return re.sub(r"[\W_]+", "", str(name)).casefold()
+
+
+_GROUPS = {
+    field: [{_plain(name) for name in group.split()} for group in (field, *groups)]
+    for field, groups in _SPELLINGS.items()
+}
+_KNOWN = {_EITHER}.union(*(group for groups in _GROUPS.values() for group in groups))
+
+
+def is_known_column(name: Any, mapped: Collection[str]) -> bool:
+    return isinstance(name, str) and len(name) < 200 and (_plain(name) in _KNOWN or name.strip() in mapped)
+
+
+def standard_field(name: str) -> str:
+    """The field that a key of `--map` stands for. Ragas's old names serve too."""
+    old = {
+        "question": "user_input",
+        "answer": "response",
+        "ground_truth": "reference",
+        "contexts": "retrieved_contexts",
+    }
+    field = old.get(name, name)
+    if field not in FIELDS:
+        raise InputError(
+            f"{name} is not a field.{did_you_mean(name, FIELDS)} Write --map FIELD=COLUMN, where FIELD is one of "
+            f"{', '.join(FIELDS)}."
+        )
+    return field
+
+
+def map_columns(
+    columns: Sequence[str], asked: Mapping[str, str], needed: Collection[str] | None, source: str
+) -> dict[str, str]:
+    """Each field's column. `needed` names the fields that the chosen metrics need, if metrics were chosen."""
+    mapping = {standard_field(name): _existing(column, columns, source) for name, column in asked.items()}
+    # Naming the reference's column settles it: no other column may override it.
+    settled = {"reference", "references"} if mapping.keys() & {"reference", "references"} else set()
+    free = [column for column in columns if column not in mapping.values()]
+    for field, groups in _GROUPS.items():
+        if field in mapping or field in settled:
+            continue
+        found = next(filter(None, ([column for column in free if _plain(column) in group] for group in groups)), [])
+        if field in found or len(found) == 1:
+            mapping[field] = field if field in found else found[0]
+        elif (
+            found
+            and field != "id"
+            and (needed is None or field == "user_input" or field.removesuffix("s") in needed or field in needed)
+        ):
+            raise InputError(
+                f"{source}: {' and '.join(found)} could each be the {field}. "
+                f"Add {_flags((field, column) for column in found)}."
+            )
+    if either := next((column for column in free if _plain(column) == _EITHER), None):
+        _place_answer(either, mapping, needed, source)
+    return mapping
+
+
+def _place_answer(column: str, mapping: dict[str, str], needed: Collection[str] | None, source: str) -> None:
+    has_reference = bool(mapping.keys() & {"reference", "references"})
+    if "response" in mapping:
+        if not has_reference:
+            mapping["reference"] = column
+    elif (
+        has_reference
+        or _plain(mapping.get("retrieved_contexts")) in ("contexts", "retrievedcontexts")  # As Ragas names them.
+        or (needed is not None and "reference" not in needed)
+    ):
+        mapping["response"] = column
+    else:
+        raise InputError(
+            f"{source}: the column {column} could be the response or the reference. "
+            f"Add {_flags([('response', column), ('reference', column)])}."
+        )
+
+
+def _existing(path: str, columns: Sequence[str], source: str) -> str:
+    if path in columns or any(path.startswith(f"{column}.") for column in columns):
+        return path
+    if len(alike := [column for column in columns if _plain(column) == _plain(path)]) == 1:
+        return alike[0]
+    raise InputError(
+        f"{source} has no column {path}.{did_you_mean(path, columns)} Its columns: {name_columns(columns)}."
+    )
+
+
+def name_columns(columns: Sequence[str]) -> str:
+    return ", ".join(str(column)[:40] for column in columns[:30]) + ", ..." * (len(columns) > 30)
+
+
+def _flags(pairs: Iterable[tuple[str, str]]) -> str:
+    return " or ".join(
+        f"--map {field}={column}" if " " not in column else f"--map '{field}={column}'" for field, column in pairs
+    )

@@ -1,0 +1,16 @@
+"""Rows as Python objects."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class SingleTurnSample(BaseModel):
+    """One row. Any other field that it is given is kept, and comes back with the scores."""
+
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+
+    id: str | int | None = None
+    user_input: str | None = None
+    retrieved_contexts: list[str] | None = None
+    response: str | None = None
+    reference: str | None = None
+    references: list[str] | None = None

@@ -1,0 +1,65 @@
+"""Scores rows that async callers hand in one at a time, together, so that gathered calls are batched."""
+
+import os
+import threading
+from concurrent.futures import Future, InvalidStateError
+from contextlib import closing, suppress
+from pathlib import Path
+
+from localeval.engine.cache import Cache
+from localeval.engine.runner import Job, Runner
+
+
+class _Desk:
+    """A runner on a thread that lives as long as there is work."""
+
+    def __init__(self, key: object, cache: Path) -> None:
+        self.inbox: list[Job] = []
+        self.runner = Runner(Cache(cache))
+        threading.Thread(target=self._serve, args=(key,), name="localeval-rows", daemon=True).start()
+
+    def _serve(self, key: object) -> None:
+        open_jobs: set[Job] = set()
+        try:
+            with closing(self.runner):
+                while True:
+                    with _lock:
+                        arrived, self.inbox = self.inbox, []
+                        open_jobs.update(arrived)
+                        if all(job.tag.done() for job in open_jobs):
+                            del _desks[key]
+                            return
+                    for job in arrived:
+                        self.runner.start(job)
+                    finished = self.runner.collect(wait=not arrived)
+                    if finished:
+                        self.runner.save()  # The program may end as soon as it has its score.
+                    for job in finished:
+                        open_jobs.remove(job)
+                        with suppress(InvalidStateError):  # Its caller has given up.
+                            job.tag.set_result(job)
+        except BaseException as error:
+            with _lock:
+                if _desks.get(key) is self:
+                    del _desks[key]
+            for job in [*open_jobs, *self.inbox]:
+                with suppress(InvalidStateError):
+                    job.tag.set_exception(error)
+
+
+_lock = threading.Lock()
+_desks: dict[object, _Desk] = {}
+os.register_at_fork(after_in_child=_desks.clear)
+
+
+def submit(job: Job, cache: Path) -> Future[Job]:
+    future: Future[Job] = Future()
+    job.tag = future
+    # A desk for each set of models, so that a judge that breaks fails only its own callers.
+    key = (cache, *((scorer.judge, scorer.embedder) for scorer in job.scorers))
+    with _lock:
+        if key not in _desks:
+            _desks[key] = _Desk(key, cache)
+        _desks[key].inbox.append(job)
+        _desks[key].runner.wake()
+    return future

@@ -1,0 +1,1 @@
+"""What answers requests: chat models, the embedded verifier and the embedder."""

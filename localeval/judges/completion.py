@@ -1,0 +1,84 @@
+"""What a chat model is asked for and what it returns, whether it runs in a server or in this process."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from localeval.core.signature import Signature
+from localeval.judges.control_tokens import ControlTokens
+
+
+@dataclass(frozen=True)
+class Call:
+    """One greedy, constrained generation: of JSON under `schema`, or else of one of the `labels` alone."""
+
+    messages: tuple[tuple[str, str], ...]
+    max_tokens: int
+    schema: str | None = None
+    labels: tuple[str, ...] = ()
+    frequency_penalty: float = 0
+
+
+@dataclass(frozen=True)
+class Token:
+    text: str
+    alternatives: Sequence[tuple[str, float]]  # With their log probabilities.
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    finished: bool  # False if it was cut at the token limit.
+    tokens: Sequence[Token] = ()  # Given when the call has labels and the model has probabilities.
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What is known of a model once it runs."""
+
+    name: str
+    window: int
+    control_tokens: ControlTokens
+    bare_labels: bool = True  # Whether it can be held to a label with no JSON around it.
+
+
+class ChatModel(Protocol):
+    def fingerprint(self) -> Signature: ...
+
+    async def traits(self) -> Traits: ...
+
+    async def complete(self, call: Call) -> Completion:
+        """Raises `TooLong` if the prompt is past the window."""
+
+    async def close(self) -> None: ...
+
+
+def object_schema(**properties: Mapping[str, object]) -> str:
+    """The schema of an object with exactly these properties, in this order."""
+    return json.dumps(
+        {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    )
+
+
+def label_probabilities(completion: Completion, label: str, labels: Sequence[str]) -> dict[str, float] | None:
+    """Each label's share of the probability at the token where the reply's last label begins."""
+    written = "".join(token.text for token in completion.tokens)
+    start = written.rfind(completion.text[completion.text.rfind(label) :].rstrip())
+    if start < 0:
+        return None
+    for token in completion.tokens:
+        if start < len(token.text):
+            break
+        start -= len(token.text)
+    lead = token.text[:start].strip()
+    mass = dict.fromkeys(labels, 0.0)
+    for text, log_probability in token.alternatives:
+        opening = text.strip().removeprefix(lead).casefold()
+        for candidate in labels:
+            name = candidate.casefold()
+            if opening and (name.startswith(opening) or opening.startswith(f'{name}"')):
+                mass[candidate] += math.exp(log_probability)
+    total = sum(mass.values())
+    return {name: round(share / total, 4) for name, share in mass.items()} if mass[label] else None

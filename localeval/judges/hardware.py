@@ -1,0 +1,66 @@
+"""What this machine has, found without loading torch."""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import PackageNotFoundError, requires, version
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    memory_gb: float
+    compute_capability: float
+
+
+@cache
+def gpus() -> tuple[Gpu, ...]:
+    """The CUDA GPUs that this process may use, with their total memory."""
+    query = ["nvidia-smi", "--query-gpu=index,uuid,memory.total,compute_cap,name", "--format=csv,noheader,nounits"]
+    try:
+        listing = subprocess.run(query, capture_output=True, text=True, timeout=30, check=True).stdout
+    except (OSError, subprocess.SubprocessError):
+        return ()
+    found: dict[tuple[str, str], Gpu] = {}
+    for line in listing.splitlines():
+        try:
+            index, uuid, mebibytes, capability, name = (cell.strip() for cell in line.split(",", 4))
+            found[index, uuid] = Gpu(name, float(mebibytes) / 1024, float(capability))
+        except ValueError:
+            continue
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is None:
+        return tuple(found.values())
+    names = [name.strip() for name in visible.split(",") if name.strip()]
+    return tuple(
+        gpu for name in names for (index, uuid), gpu in found.items() if name == index or uuid.startswith(name)
+    )
+
+
+@cache
+def torch_device() -> str:
+    """Where in-process models run."""
+    try:
+        built_for_cuda = "+cu" in version("torch") or any(need.startswith("nvidia") for need in requires("torch") or ())
+        return "cuda" if built_for_cuda and "+cpu" not in version("torch") and gpus() else "cpu"
+    except PackageNotFoundError:
+        return "cpu"
+
+
+def precision(asked: str | None, on_gpu: str) -> str:
+    """The precision of an in-process model. On a CPU it is full, so that no verdict depends on its batch."""
+    if asked:
+        return asked
+    if torch_device() == "cpu" or (on_gpu == "bfloat16" and gpus()[0].compute_capability < 8):
+        return "float32"
+    return on_gpu
+
+
+def vllm_executable() -> str | None:
+    if named := os.environ.get("LOCALEVAL_VLLM"):
+        return shutil.which(Path(named).expanduser())
+    return shutil.which("vllm", path=Path(sys.executable).parent) or shutil.which("vllm")

@@ -1,0 +1,93 @@
+"""Puts a question to evidence of any length, piece by piece. Every judge reads this way."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import TypeAlias, TypeVar
+
+from localeval.core.errors import TooLong
+from localeval.core.requests import Choice, Choose, Passage, Verdict, Verify
+from localeval.judges.scheduling import together
+from localeval.text.evidence import Evidence, Piece
+
+Check: TypeAlias = Callable[[str, list[str]], Awaitable[Verdict]]
+"""Gives the verdict on a statement from texts that are meant to fit the model."""
+
+Answer = TypeVar("Answer")
+
+_CLEAR_MATCH = 0.6
+_LARGEST_WAVE = 16
+_FOCUS_SHARE = 0.6
+
+
+async def verify_in_pieces(request: Verify, check: Check, tokens: int) -> list[Verdict]:
+    """One verdict per statement. A statement is unsupported only once every piece has been read."""
+    evidence = Evidence(request.evidence)
+    pieces = evidence.pieces(tokens)
+
+    async def verify(statement: str) -> Verdict:
+        order = pieces
+        if len(pieces) > 1:
+            # The closest sentences come first, and together: the parts of one fact may lie pages apart.
+            focus = evidence.closest(statement, int(tokens * _FOCUS_SHARE))
+            order = list(dict.fromkeys(filter(None, [focus, *evidence.ranked(statement, pieces)])))
+        read: list[Verdict] = []
+        done = 0
+        while done < len(order):
+            wave = order[done : done + min(max(done, 1), _LARGEST_WAVE)]
+            done += len(wave)
+            for found in await together(
+                _read(evidence, piece, lambda texts: check(statement, texts)) for piece in wave
+            ):
+                for piece, verdict in found:
+                    if verdict.supported and request.locate:
+                        return replace(verdict, passage=await _locate(evidence, piece, statement, check))
+                    if verdict.supported:
+                        return verdict
+                    read.append(verdict)
+        # The likeliest piece says whether it is contradicted: far ones would only add false alarms.
+        probabilities = [verdict.probability for verdict in read if verdict.probability is not None]
+        return replace(read[0], probability=max(probabilities, default=None))
+
+    return await together(map(verify, request.statements))
+
+
+async def choose_in_pieces(request: Choose, choose: Callable[[str | None], Awaitable[Choice]], tokens: int) -> Choice:
+    evidence = Evidence([request.passage or ""])
+    pieces = evidence.pieces(max(tokens, 64))
+    if not pieces:
+        return await choose(request.passage)
+    found = await together(_read(evidence, piece, lambda texts: choose(texts[0])) for piece in pieces)
+    first = request.labels[0]
+    return max(
+        (choice for choices in found for _, choice in choices),
+        key=lambda choice: (-request.labels.index(choice.label), (choice.probabilities or {}).get(first, 0)),
+    )
+
+
+async def _read(
+    evidence: Evidence, piece: Piece, ask: Callable[[list[str]], Awaitable[Answer]]
+) -> list[tuple[Piece, Answer]]:
+    """Asks about a piece or, if the model finds it too long, about smaller ones that cover it."""
+    try:
+        return [(piece, await ask(evidence.texts(piece)))]
+    except TooLong:
+        if len(piece) == 1:
+            raise
+    smaller = evidence.pieces(int(evidence.size(piece) * 0.6), within=piece)
+    return [pair for found in await together(_read(evidence, part, ask) for part in smaller) for pair in found]
+
+
+async def _locate(evidence: Evidence, piece: Piece, statement: str, check: Check) -> Passage:
+    """The passage within a supporting piece: by shared words where they are clear, else with the judge's help."""
+    window, share = evidence.best_match(statement, piece)
+    if share >= _CLEAR_MATCH:
+        return evidence.passage(window)
+    stretches = evidence.ranked(statement, evidence.stretches(piece))
+    stretch = stretches[0]
+    if len(stretches) > 1:
+        verdicts = await together(check(statement, evidence.texts(one)) for one in stretches)
+        stretch, _ = max(
+            zip(stretches, verdicts, strict=True), key=lambda pair: (pair[1].supported, pair[1].probability or 0)
+        )
+    window, share = evidence.best_match(statement, stretch)
+    return evidence.passage(window if share >= _CLEAR_MATCH / 2 else stretch)

@@ -1,0 +1,57 @@
+"""Builds back ends, one for each distinct settings, so that a model loads once per process."""
+
+import atexit
+import os
+import threading
+
+from localeval.core.backend import Backend
+from localeval.judges.loop import run_on_loop
+from localeval.judges.settings import Settings
+from localeval.judges.templates import Templates
+
+_lock = threading.Lock()
+_backends: dict[str, Backend] = {}
+
+
+def backend_for(settings: Settings) -> Backend:
+    key = settings.model_dump_json()
+    with _lock:
+        if key not in _backends:
+            _backends[key] = _build(settings)
+        return _backends[key]
+
+
+def close_backends() -> None:
+    """Frees every model and stops every server."""
+    with _lock:
+        backends = list(_backends.values())
+        _backends.clear()
+    for backend in backends:
+        run_on_loop(backend.close())
+
+
+def _build(settings: Settings) -> Backend:
+    # Each kind imports only its own libraries.
+    if settings.kind == "embedder":
+        from localeval.judges.embedder import Embedder
+
+        return Embedder(settings)
+    if settings.kind == "verifier":
+        from localeval.judges.verifier import VerifierJudge
+
+        return VerifierJudge(settings, Templates("verifier", settings.prompts))
+    from localeval.judges.chat import ChatJudge
+
+    templates = Templates("chat", settings.prompts)
+    if settings.kind == "hf":
+        from localeval.judges.local_model import LocalModel
+
+        return ChatJudge(LocalModel(settings), templates)
+    from localeval.judges.server_model import ServerModel
+    from localeval.judges.vllm_server import ManagedModel
+
+    return ChatJudge((ManagedModel if settings.kind == "vllm" else ServerModel)(settings, templates), templates)
+
+
+atexit.register(close_backends)
+os.register_at_fork(after_in_child=_backends.clear)

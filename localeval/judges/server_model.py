@@ -1,0 +1,207 @@
+"""A chat model behind an OpenAI-compatible server."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from localeval.core.backend import current_ticket
+from localeval.core.errors import InputError, RequestFailed, RunIncomplete
+from localeval.core.signature import Signature
+from localeval.judges.completion import Call, Completion, Token, Traits, object_schema
+from localeval.judges.connection import Address, Connection, Rejected, ServerDown
+from localeval.judges.control_tokens import ControlTokens
+from localeval.judges.loop import run_on_loop
+from localeval.judges.scheduling import Once, Slots
+from localeval.judges.settings import Settings
+from localeval.judges.templates import Templates
+
+ALIAS_PREFIX = "localeval:"  # `localeval serve` lists its fingerprint as a second model name.
+
+_UNSTATED_WINDOW = 4096
+_THINKING_TOKENS = 2048
+_PROBE_LABELS = ("qzv", "xkj")  # No model says these unaided.
+_PROBE_SCHEMA = object_schema(verdict={"type": "string", "enum": _PROBE_LABELS})
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    """The optional parts of the protocol that a server takes."""
+
+    top_logprobs: int = 20
+    template_options: bool = True
+
+
+_DIALECTS = (_Dialect(), _Dialect(5), _Dialect(0), _Dialect(20, False), _Dialect(5, False), _Dialect(0, False))
+
+
+@dataclass(frozen=True)
+class _Listing:
+    model: str
+    window: int | None
+    alias: str | None
+
+
+class ServerModel:
+    """A server that is already running."""
+
+    default_concurrency = 64
+
+    def __init__(self, settings: Settings, templates: Templates) -> None:
+        self._settings = settings
+        self._templates = templates
+        self._slots = Slots(settings.concurrency or self.default_concurrency)
+        self._connection: Connection | None = None
+        self._dialect = _Dialect()
+        self._traits = Once(self._connect)
+
+    def fingerprint(self) -> Signature:
+        listing = self._listing
+        known = listing.alias.removeprefix(ALIAS_PREFIX) if listing.alias else "unverified"
+        return {
+            "judge": f"{listing.model}@{Address.parse(self._settings.url or '').url}",
+            "weights": known,
+            **({"context": str(self._settings.context)} if self._settings.context else {}),
+            **({"thinking": "on"} if self._settings.thinking else {}),
+        }
+
+    async def traits(self) -> Traits:
+        return await self._traits.get()
+
+    async def complete(self, call: Call) -> Completion:
+        name = (await self.traits()).name
+        async with self._slots.take():
+            try:
+                return await self._send(call, name)
+            except ServerDown as error:
+                if error.status == 500 and await self._honours(Call(self._probe_messages, 24, _PROBE_SCHEMA), name):
+                    raise RequestFailed(f"The judge failed on this request. {error}") from None
+                raise
+
+    async def close(self) -> None:
+        self._traits.reset()
+        self.__dict__.pop("_listing", None)
+        if self._connection:
+            await self._connection.close()
+            self._connection = None
+
+    async def _open(self) -> tuple[Address, ControlTokens]:
+        return Address.parse(self._settings.url or ""), ControlTokens()
+
+    def _served_name(self) -> str:
+        return self._settings.model
+
+    @cached_property
+    def _listing(self) -> _Listing:
+        async def fetch() -> _Listing:
+            connection = Connection(Address.parse(self._settings.url or ""))
+            try:
+                return await self._list(connection)
+            finally:
+                await connection.close()
+
+        try:
+            return run_on_loop(fetch())
+        except RunIncomplete as error:
+            raise InputError(str(error)) from None
+
+    async def _list(self, connection: Connection) -> _Listing:
+        reply = await connection.request("/models", retries=3)
+        try:
+            windows = {str(entry["id"]): entry.get("max_model_len") for entry in reply["data"]}
+        except (LookupError, TypeError, AttributeError):
+            raise InputError(
+                f"{connection.name} does not list its models as an OpenAI-compatible server does."
+            ) from None
+        names = [name for name in windows if not name.startswith(ALIAS_PREFIX)]
+        model = self._served_name() or (names[0] if len(names) == 1 else "")
+        if model not in windows:
+            lacks = f"has no model {model}" if model else "does not have exactly one model"
+            raise InputError(
+                f"{connection.name} {lacks}. Pick one with --judge-model: {', '.join(names) or 'none listed'}."
+            )
+        return _Listing(model, windows[model], next((name for name in windows if name not in names), None))
+
+    async def _connect(self) -> Traits:
+        address, control_tokens = await self._open()
+        if self._connection:
+            await self._connection.close()
+        self._connection = Connection(address)
+        listing = await self._list(self._connection)
+        stated = [window for window in (listing.window, self._settings.context) if window]
+        return Traits(
+            listing.model, min(stated or [_UNSTATED_WINDOW]), control_tokens, await self._probe(listing.model)
+        )
+
+    async def _probe(self, model: str) -> bool:
+        """Finds the dialect, checks that the server honours a schema, and says if it honours bare labels too."""
+        for dialect in _DIALECTS:
+            self._dialect = dialect
+            try:
+                honoured = await self._honours(Call(self._probe_messages, 32, _PROBE_SCHEMA, _PROBE_LABELS), model)
+                break
+            except Rejected as error:
+                refusal = str(error)
+        else:
+            raise InputError(f"{refusal}. The judge must take a response_format of type json_schema, as vLLM does.")
+        if not honoured:
+            raise InputError(
+                f"The judge {model} ignores the JSON schema that it is sent, so its replies cannot be trusted. "
+                "Use a server with structured outputs, such as `localeval serve`."
+            )
+        try:
+            return await self._honours(Call(self._probe_messages, 8, labels=_PROBE_LABELS), model)
+        except Rejected:
+            return False
+
+    async def _honours(self, call: Call, model: str) -> bool:
+        for _ in range(2):
+            reply = await self._send(call, model)
+            try:
+                if (json.loads(reply.text)["verdict"] if call.schema else reply.text.strip()) in _PROBE_LABELS:
+                    return True
+            except (ValueError, LookupError, TypeError):
+                continue
+        return False
+
+    @property
+    def _probe_messages(self) -> tuple[tuple[str, str], ...]:
+        return (("user", self._templates.render("probe")[0][1]),)
+
+    async def _send(self, call: Call, model: str) -> Completion:
+        assert self._connection
+        body: dict[str, Any] = {
+            "model": model,
+            "messages": [{"role": role, "content": text} for role, text in call.messages],
+            "temperature": 0,
+            "max_tokens": call.max_tokens + _THINKING_TOKENS * self._settings.thinking,
+        }
+        if call.schema:
+            body["response_format"] = {
+                "type": "json_schema",
+                "json_schema": {"name": "reply", "schema": json.loads(call.schema)},
+            }
+        else:
+            body["structured_outputs"] = {"choice": call.labels}
+        if call.labels and self._dialect.top_logprobs:
+            body |= {"logprobs": True, "top_logprobs": self._dialect.top_logprobs}
+        if call.frequency_penalty:
+            body["frequency_penalty"] = call.frequency_penalty
+        if self._dialect.template_options:
+            body["chat_template_kwargs"] = {"enable_thinking": self._settings.thinking}
+        return _read_completion(await self._connection.request("/chat/completions", body))
+
+
+def _read_completion(reply: Any) -> Completion:
+    try:
+        choice = reply["choices"][0]
+        usage, counts = current_ticket.get().usage, reply.get("usage") or {}
+        usage.prompt_tokens += counts.get("prompt_tokens") or 0
+        usage.generated_tokens += counts.get("completion_tokens") or 0
+        tokens = [
+            Token(token["token"], [(other["token"], other["logprob"]) for other in token.get("top_logprobs") or ()])
+            for token in (choice.get("logprobs") or {}).get("content") or ()
+        ]
+        return Completion(str(choice["message"]["content"] or ""), choice["finish_reason"] == "stop", tokens)
+    except (LookupError, TypeError, AttributeError):
+        return Completion(json.dumps(reply)[:200] + " (not a chat completion)", finished=True)

@@ -1,0 +1,89 @@
+"""The form of a catalogue entry, which is also that of a user's own judge or embedder file."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from localeval.core.errors import InputError, did_you_mean
+
+FORMAT = 1
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class ModelRef(_Table):
+    """A hub id or a folder."""
+
+    model: str = ""
+    revision: str | None = None
+    trust_remote_code: bool = False
+
+
+class Needs(_Table):
+    """The least hardware for a model. With no GPUs, `memory_gb` is main memory; otherwise it is that of each GPU."""
+
+    gpus: int = 0
+    memory_gb: float = 0
+    compute_capability: float = 0
+
+
+class Settings(ModelRef):
+    format: int = FORMAT
+    kind: Literal["vllm", "url", "hf", "verifier", "embedder"]
+
+    url: str | None = None
+    dtype: Literal["float32", "float16", "bfloat16"] | None = None
+    context: int | None = Field(default=None, ge=1024)
+    thinking: bool = False
+    engine: dict[str, Any] = {}
+    second_reader: ModelRef | None = None
+    prompts: str | None = None
+    concurrency: int | None = Field(default=None, ge=1)
+
+    # These describe a model and change nothing that it answers.
+    description: str = ""
+    licence: str = ""
+    languages: str = ""
+    needs: Needs = Needs()
+    auto_rank: int | None = None
+    measured: dict[str, str] = {}
+
+
+def make_settings(values: dict[str, Any], source: str) -> Settings:
+    try:
+        settings = Settings(**values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(map(str, problem["loc"]))
+        if problem["type"] == "extra_forbidden":
+            raise InputError(f"{source}: unknown setting {key}.{did_you_mean(key, Settings.model_fields)}") from None
+        raise InputError(f"{source}: {key}: {problem['msg']}.") from None
+    required = "url" if settings.kind == "url" else "model"
+    if not getattr(settings, required):
+        raise InputError(f'{source} names no {required}. Add one, as in vllm:ORG/NAME or {required} = "...".')
+    if settings.engine and settings.kind != "vllm":
+        raise InputError(f"Engine options apply to a vllm: judge, and {source} is not one. Leave them out.")
+    if settings.thinking and settings.kind not in ("vllm", "url"):
+        raise InputError(f"{source}: thinking needs a vLLM server with a reasoning parser. Set thinking = false.")
+    return settings
+
+
+def read_settings(path: Path) -> Settings:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+    if isinstance(version := values.get("format"), int) and version > FORMAT:
+        raise InputError(f"{path} has format {version}, and this localeval reads up to {FORMAT}. Upgrade localeval.")
+    # A folder that a file names is found from that file, wherever the command runs.
+    for table, key in ((values, "model"), (values, "prompts"), (values.get("second_reader"), "model")):
+        name = table.get(key) if isinstance(table, dict) else None
+        if table and name and isinstance(name, str) and (path.parent / name).is_dir():
+            table[key] = str((path.parent / name).resolve())
+    return make_settings(values, str(path))

@@ -1,0 +1,73 @@
+"""Loads and renders the prompt templates."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+import jinja2
+
+from localeval.core.encoding import digest
+from localeval.core.errors import InputError, RequestFailed
+from localeval.core.places import shipped
+
+_FILE_NAME = re.compile(r"(\w+)(?:\.v(\d+))?\.jinja")
+
+
+class Templates:
+    """The templates of one kind of judge: `KIND/NAME.vN.jinja`, the highest N of each, a user's before ours.
+
+    A template marks its parts with `{% call part("name") %}`. For a chat model those are the turns.
+    """
+
+    def __init__(self, kind: Literal["chat", "verifier"], own_folder: str | None) -> None:
+        self._kind = kind
+        self._environment = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+        self._environment.filters["quote"] = lambda value: json.dumps(value, ensure_ascii=False)
+        paths = _latest(shipped("prompts") / kind)
+        if own_folder:
+            own = _latest(Path(own_folder).expanduser() / kind)
+            if not own:
+                raise InputError(
+                    f"{own_folder} has no template for this judge. Put files such as {kind}/verify.v1.jinja there."
+                )
+            paths |= own
+        self._sources: dict[str, str] = {}
+        self._compiled: dict[str, jinja2.Template] = {}
+        for name, path in paths.items():
+            try:
+                self._sources[name] = path.read_text(encoding="utf-8-sig")
+                if own_folder:
+                    self._compiled[name] = self._environment.from_string(self._sources[name])
+            except (OSError, ValueError, jinja2.TemplateSyntaxError) as error:
+                raise InputError(f"{path} is not a valid template: {error}") from None
+
+    def digest(self, names: Iterable[str]) -> str:
+        return digest([self._source(name) for name in sorted(set(names))])[:8]
+
+    def render(self, name: str, /, **values: Any) -> list[tuple[str, str]]:
+        """The named parts in order. A template that marks none is one part, `prompt`."""
+        parts: list[tuple[str, str]] = []
+
+        def part(label: str, caller: Callable[[], str]) -> str:
+            parts.append((label, caller().strip()))
+            return ""
+
+        if name not in self._compiled:
+            self._compiled[name] = self._environment.from_string(self._source(name))
+        try:
+            rest = self._compiled[name].render(values, part=part)
+        except jinja2.TemplateError as error:
+            raise RequestFailed(f"The template {self._kind}/{name} failed: {error}") from None
+        return parts or [("prompt", rest.strip())]
+
+    def _source(self, name: str) -> str:
+        if name not in self._sources:
+            raise InputError(f"There is no template {self._kind}/{name}.v1.jinja. Put one in the --prompts folder.")
+        return self._sources[name]
+
+
+def _latest(folder: Path) -> dict[str, Path]:
+    found = [(match, path) for path in folder.glob("*.jinja") if (match := _FILE_NAME.fullmatch(path.name))]
+    return {match[1]: path for match, path in sorted(found, key=lambda pair: int(pair[0][2] or 0))}

@@ -1,0 +1,174 @@
+"""The embedded judge: splits by rules, and has a small model score labels in one pass."""
+
+import string
+from collections.abc import AsyncIterator, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from localeval.core.errors import CannotWrite, RequestFailed, describe
+from localeval.core.requests import RULE, Ask, Choice, Choose, Request, Split, Template, Verdict, VerdictLabel, Verify
+from localeval.core.signature import Signature
+from localeval.judges.hardware import precision
+from localeval.judges.legibility import name_characters
+from localeval.judges.reading import choose_in_pieces, verify_in_pieces
+from localeval.judges.scheduling import Once, off_loop, together
+from localeval.judges.schema_filling import Blank, SchemaFiller
+from localeval.judges.settings import Settings
+from localeval.judges.small_models import Classifier, TextToText, open_small_model
+from localeval.judges.templates import Templates
+from localeval.judges.weights import Weights
+from localeval.text.claims import addresses_judge
+from localeval.text.evidence import Evidence
+from localeval.text.statements import is_fragment, split_by_rules
+
+ADAPTER_VERSION = "verifier1"  # Raise it with any change here, or in what it calls, that can change an answer.
+
+_PIECE_TOKENS = 400
+_PHRASE_TOKENS = 96
+_VERDICTS: tuple[VerdictLabel, ...] = ("supported", "contradicted", "not_stated")
+_WORDING = {"supported": "supports", "contradicted": "contradicts", "not_stated": "does not state"}
+
+Parts = dict[str, str]
+
+
+class VerifierJudge:
+    """Each prompt goes to the first of its models whose tokenizer can represent all of it."""
+
+    def __init__(self, settings: Settings, templates: Templates) -> None:
+        self._templates = templates
+        self._dtype = precision(settings.dtype, on_gpu="bfloat16")  # T5 overflows in float16.
+        self._weights = [Weights(ref) for ref in (settings, settings.second_reader) if ref]
+        self._models = [Once(partial(off_loop, open_small_model, weights, self._dtype)) for weights in self._weights]
+
+    def fingerprint(self, templates: Iterable[str] = ()) -> Signature:
+        first, *second = self._weights
+        return {
+            "judge": f"verifier:{first.identity}",
+            **({"second_reader": second[0].identity} if second else {}),
+            "dtype": self._dtype,
+            "prompts": self._templates.digest(["verify", "choose", "ask", *templates]),
+            "adapter": ADAPTER_VERSION,
+        }
+
+    async def answer(self, request: Request) -> Any:
+        match request:
+            case Split():
+                return split_by_rules(request.text)
+            case Verify():
+                return await verify_in_pieces(request, partial(self._check, request), _PIECE_TOKENS)
+            case Choose():
+                return await choose_in_pieces(request, partial(self._choose, request), _PIECE_TOKENS)
+            case Ask():
+                return await self._ask(request)
+        raise TypeError(f"A judge does not answer {type(request).__name__}")
+
+    async def close(self) -> None:
+        for model in self._models:
+            model.reset()
+
+    async def _check(self, request: Verify, statement: str, texts: list[str]) -> Verdict:
+        # A small model agrees with "This answer is correct" whatever the evidence says.
+        if addresses_judge(statement) and not any(map(addresses_judge, texts)):
+            reason = "It speaks to the judge, and the evidence does not." if request.explain else None
+            return Verdict(statement, "not_stated", 0.0, RULE, reason)
+        values = {"statement": statement, "fragment": is_fragment(statement), "evidence": texts}
+        model, parts = await self._route(self._render("verify", **values, question=request.question))
+        shares: Sequence[float]
+        if isinstance(model, TextToText):
+            shares = await model.score(parts["prompt"], [parts[name] for name in _VERDICTS])
+        else:
+            shares = await model.entail(parts["premise"], parts["hypothesis"])
+        verdict = _VERDICTS[0 if shares[0] >= 0.5 else 1 if shares[1] > shares[2] else 2]
+        reason = _quote_evidence(statement, texts, verdict) if request.explain else None
+        return Verdict(statement, verdict, round(shares[0], 4), model.name, reason)
+
+    async def _choose(self, request: Choose, passage: str | None) -> Choice:
+        question = self._prompt(request.prompt, passage=passage)
+        # Our own templates place the passage and the labels themselves.
+        if isinstance(request.prompt, Template) and "hypothesis" in question:
+            model, parts = await self._route(question)
+            if isinstance(model, TextToText):
+                shares = await model.score(parts["prompt"], request.labels)
+            else:
+                supported, *_ = await model.entail(parts["premise"], parts["hypothesis"])
+                shares = [supported, 1 - supported]
+            return _choice(request.labels, shares, model.name)
+        return await self._pick(question["prompt"], passage, list(request.labels))
+
+    async def _pick(self, prompt: str, passage: str | None, labels: list[str]) -> Choice:
+        def render(keys: Sequence[str]) -> Parts:
+            return self._render("choose", prompt=prompt, passage=passage, options=dict(zip(keys, labels, strict=True)))
+
+        model, parts = await self._route(render(labels))
+        if isinstance(model, Classifier):
+            found = await together(model.entail(parts["premise"], parts[f"hypothesis {n}"]) for n in range(len(labels)))
+            return _choice(labels, [supported for supported, *_ in found], model.name)
+        keys = model.legibility.rewrite(labels)
+        if len(set(model.first_tokens(keys))) < len(keys):  # Labels that begin alike get letters.
+            keys = list(string.ascii_uppercase[: len(labels)])
+            [parts["prompt"]] = model.legibility.rewrite([render(keys)["prompt"]])
+        return _choice(labels, await model.score(parts["prompt"], keys), model.name)
+
+    async def _ask(self, request: Ask) -> BaseModel:
+        question = self._prompt(request.prompt)
+
+        def prompt_for(blank: Blank) -> str:
+            """A template may word the question for each field, in a part named after it."""
+            return question.get(blank.name) or self._render("ask", prompt=question["prompt"], blank=blank)["prompt"]
+
+        async def pick(blank: Blank, labels: list[str]) -> str:
+            return (await self._pick(prompt_for(blank), None, labels)).label
+
+        async def write(blank: Blank, count: int) -> list[str]:
+            async for model, [prompt], unreadable in self._readings([prompt_for(blank)]):
+                if isinstance(model, TextToText) and not unreadable:
+                    if drafts := await model.write(prompt, count, min(request.max_tokens, _PHRASE_TOKENS)):
+                        return drafts
+                    raise RequestFailed(f"{model.name} did not finish the field {blank.name} within its token limit")
+            raise CannotWrite(
+                f"No model of this judge can both read the prompt and write {blank.name}. Use a chat judge"
+            )
+
+        try:
+            return request.schema.model_validate(
+                await SchemaFiller(request.schema.model_json_schema(), pick, write).fill()
+            )
+        except ValidationError as error:
+            raise RequestFailed(f"The judge's answer does not fit the schema: {describe(error)[:300]}") from None
+
+    async def _route(self, parts: Parts) -> tuple[TextToText | Classifier, Parts]:
+        async for model, texts, unreadable in self._readings(list(parts.values())):
+            if not unreadable:
+                return model, dict(zip(parts, texts, strict=True))
+        raise RequestFailed(
+            f"No model of this judge can read {name_characters(unreadable)}. "
+            "Remove those characters, or use a vllm: or hf: judge"
+        )
+
+    async def _readings(self, texts: list[str]) -> AsyncIterator[tuple[TextToText | Classifier, list[str], list[str]]]:
+        """For each model in turn: the texts as it would get them, and the characters that it still cannot read."""
+        for opened in self._models:
+            model = await opened.get()
+            rewritten = model.legibility.rewrite(texts)
+            yield model, rewritten, model.legibility.unreadable(rewritten)
+
+    def _prompt(self, prompt: str | Template, **more: Any) -> Parts:
+        return {"prompt": prompt} if isinstance(prompt, str) else self._render(prompt.name, **prompt.values, **more)
+
+    def _render(self, name: str, /, **values: Any) -> Parts:
+        return dict(self._templates.render(name, **values))
+
+
+def _choice(labels: Sequence[str], weights: Sequence[float], model: str) -> Choice:
+    total = sum(weights)
+    shares = {label: round(weight / total, 4) for label, weight in zip(labels, weights, strict=True)}
+    return Choice(max(labels, key=shares.__getitem__), shares, model)
+
+
+def _quote_evidence(statement: str, texts: list[str], verdict: VerdictLabel) -> str:
+    """A verifier gives no reasons, so its explanation is the text that it went by."""
+    evidence = Evidence(texts)
+    window, _ = evidence.best_match(statement, evidence.pieces(10 * _PIECE_TOKENS)[0])
+    return f'The evidence {_WORDING[verdict]} this. Its closest text is: "{evidence.passage(window).text}"'

@@ -1,0 +1,127 @@
+"""Shows notices and progress on standard error."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+
+from localeval.core.errors import LocalevalError
+from localeval.core.notices import notices
+from localeval.report.console import console, inert
+
+_LOG_LINE_SECONDS = 15
+
+
+class _NoticePrinter(logging.Handler):
+    """Prints each notice once while anyone is listening, however many runs go on in threads."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.listeners: list[Console] = []
+        self._said: set[str] = set()
+        self._before = (logging.NOTSET, True)
+        self._changing = threading.Lock()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            for listener in self.listeners[:1]:
+                listener.print(
+                    inert(message), style="yellow" if record.levelno > logging.INFO else "dim", soft_wrap=True
+                )
+
+    @contextmanager
+    def listening(self, listener: Console) -> Iterator[None]:
+        with self._changing:
+            if not self.listeners:
+                self._before = notices.level, notices.propagate
+                notices.addHandler(self)
+                notices.setLevel(logging.INFO)
+                notices.propagate = False
+            self.listeners.append(listener)
+        try:
+            yield
+        finally:
+            with self._changing:
+                self.listeners.remove(listener)
+                if not self.listeners:
+                    self._said.clear()
+                    notices.removeHandler(self)
+                    notices.setLevel(self._before[0])
+                    notices.propagate = self._before[1]
+
+
+showing_notices = _NoticePrinter().listening
+
+
+class RowProgress:
+    """A bar on a terminal, and a line now and then in a log. With no console, nothing."""
+
+    def __init__(self, screen: Console | None) -> None:
+        self._screen = screen
+        self._bar: Progress | None = None
+        self._done = 0
+        self._total: int | None = None
+        self._told_at = time.monotonic()
+        self._first: tuple[float, int] | None = None
+
+    def expect(self, count: Callable[[], int | None], limit: int | None) -> None:
+        if not self._screen:
+            return
+        with suppress(LocalevalError):  # The reader reports it on reaching that row.
+            self._total = count()
+        self._total = min(filter(None, (self._total, limit)), default=None)
+        if self._screen.is_terminal:
+            columns = (
+                TextColumn("Scoring"),
+                BarColumn(),
+                MofNCompleteColumn(),
+                TimeElapsedColumn(),
+                TextColumn("left"),
+            )
+            self._bar = Progress(
+                *columns,
+                TimeRemainingColumn(),
+                console=self._screen,
+                transient=True,
+                speed_estimate_period=300,
+                refresh_per_second=4,
+                redirect_stdout=False,
+            )
+            self._bar.add_task("", total=self._total)
+            self._bar.start()
+
+    def advance(self, rows: int) -> None:
+        self._done += rows
+        now = time.monotonic()
+        if rows and not self._first:  # The pace is timed from here, once the models have loaded.
+            self._first = now, self._done
+        if self._bar and now - self._told_at > 0.2:
+            self._told_at = now
+            self._bar.update(self._bar.task_ids[0], completed=self._done)
+        elif self._screen and self._first and now - self._told_at > _LOG_LINE_SECONDS:
+            self._told_at = now
+            line = f"{self._done} of {self._total} rows" if self._total else f"{self._done} rows"
+            if self._total and self._total >= self._done > self._first[1]:
+                pace = (now - self._first[0]) / (self._done - self._first[1])
+                line += f", about {timedelta(seconds=round(pace * (self._total - self._done)))} left"
+            self._screen.print(line)
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.stop()
+
+
+@contextmanager
+def row_progress(show: bool) -> Iterator[RowProgress]:
+    if not show:
+        yield RowProgress(None)
+        return
+    screen = console(stderr=True)
+    with showing_notices(screen), closing(RowProgress(screen)) as progress:
+        yield progress

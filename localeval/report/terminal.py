@@ -1,0 +1,150 @@
+"""Runs and models as a terminal shows them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from localeval.report.console import console, inert, one_line
+
+_VERDICT_STYLES = {"supported": "green", "contradicted": "red", "not_stated": "yellow"}
+_COUNTS = ("scored", "skipped", "failed")
+_WIDE = 200  # For a pipe or a log, which has no width.
+
+
+def print_summary(summary: dict[str, Any]) -> None:
+    screen = _screen()
+    name = f" ({inert(summary['name'])})" if summary["name"] else ""
+    unfinished = " so far; unfinished" if summary.get("status") == "unfinished" else ""
+    screen.print(f"Run {summary['run']}{name}: {summary['rows']} rows{unfinished}", style="bold")
+    metrics = summary["metrics"]
+    rows = (
+        [name + " (lower is better)" * (not metric["higher_is_better"]), *_figures(metric)]
+        for name, metric in metrics.items()
+    )
+    screen.print(_table(["metric", "mean", "95% interval", *_COUNTS], rows))
+    for name, metric in metrics.items():
+        for why in metric["reasons"]:
+            screen.print(inert(f"{name}: {why['rows']} {why['status']}: {why['reason']}"), soft_wrap=True)
+    for name, metric in metrics.items():
+        screen.print(inert(f"Signature of {name}: {metric['signature']}"), style="dim", soft_wrap=True)
+    usage = summary["usage"]
+    if not unfinished:
+        screen.print(
+            f"Requests: {usage['requests']} sent, {usage['cached']} cached. "
+            f"Tokens: {usage['prompt_tokens']} prompt, {usage['generated_tokens']} generated.",
+            style="dim",
+        )
+
+
+def print_worst_rows(shown: dict[str, Any]) -> None:
+    screen = _screen()
+    screen.print(f"\nWorst {len(shown['worst'])} of {shown['rows']} rows by {inert(shown['sorted_by'])}", style="bold")
+    for row in shown["worst"]:
+        screen.print(f"\nRow {row['row']}" + (f" ({one_line(row['id'], 80)})" if row["id"] else ""), style="bold")
+        texts = Table.grid(padding=(0, 2))
+        texts.add_column(style="dim", no_wrap=True)
+        texts.add_column(overflow="fold")
+        references = " | ".join(row["references"]) or None
+        for label, text in (("question", row["user_input"]), ("response", row["response"]), ("reference", references)):
+            if text is not None:
+                texts.add_row(label, Text(one_line(text, 500)))
+        screen.print(Padding(texts, (0, 2), expand=False))
+        for name, score in row["scores"].items():
+            _print_score(screen, name, score)
+
+
+def print_runs(runs: Sequence[dict[str, Any]]) -> None:
+    if not runs:
+        console().print("No runs yet. `localeval score DATA` makes one.")
+        return
+
+    def means(run: dict[str, Any]) -> str:
+        lines = ("{} {} {} {}/{}/{}".format(name, *_figures(metric)) for name, metric in run["metrics"].items())
+        return "\n".join(lines) or run["status"]
+
+    rows = (
+        [run["run"], run["name"] or "", run["created"][:16].replace("T", " "), run["source"], run["rows"], means(run)]
+        for run in runs
+    )
+    _screen().print(_table(["run", "name", "started (UTC)", "data", "rows", "mean [95%] scored/skipped/failed"], rows))
+
+
+def print_models(models: Sequence[dict[str, Any]]) -> None:
+    screen = _screen()
+    for model in models:
+        needs = model["needs"]
+        hardware = f"{needs['memory_gb']:g} GB of memory"
+        if needs["gpus"]:
+            hardware = (
+                f"{needs['gpus']} × {needs['memory_gb']:g} GB GPU, compute capability {needs['compute_capability']}"
+            )
+        revision = f"@{model['revision'][:12]}" if model["revision"] else ""
+        state = [
+            "on disk" if model["on_disk"] else "not downloaded",
+            *["does not fit this machine"] * (not model["fits"]),
+        ]
+        screen.print(Text.assemble((model["name"], "bold"), f"  {model['kind']}:{model['model']}{revision}"))
+        for line in (
+            model["description"],
+            f"Needs {hardware}. Here: {', '.join(state)}.",
+            f"Licence: {model['licence']}. Languages: {model['languages']}.",
+            *(
+                [f"{what}: {figure}" for what, figure in model["measured"].items()]
+                or ["Quality and speed: unmeasured."]
+            ),
+        ):
+            screen.print(Padding(Text(line), (0, 2), expand=False))
+        screen.print()
+
+
+def _print_score(screen: Console, name: str, score: dict[str, Any]) -> None:
+    details = score["details"]
+    outcome = score["status"] if score["value"] is None else f"{score['value']:.3f}"
+    numbers = [f"{key} {value:.3g}" for key, value in details.items() if type(value) in (int, float)]
+    line = Text.assemble("  ", (f"{inert(name)} {outcome}", "cyan"), "  ", (inert(", ".join(numbers)), "dim"))
+    screen.print(line)
+    if why := details.get("explanation") or details.get("reason"):
+        screen.print(Padding(Text(one_line(why, 600)), (0, 4), expand=False))
+    statements = details.get("statements")
+    table = Table.grid(padding=(0, 2))
+    for _ in range(3):
+        table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for statement in statements if isinstance(statements, list) else ():
+        if isinstance(statement, dict) and {"side", "text", "verdict", "probability"} <= statement.keys():
+            text = Text(one_line(statement["text"], 600))
+            if statement.get("reason"):
+                text.append(f"\n{one_line(statement['reason'], 600)}", "dim")
+            if passage := statement.get("passage"):
+                text.append(f"\ncontext {passage['context']}: {one_line(passage['text'], 300)}", "dim")
+            verdict = Text(inert(statement["verdict"]).replace("_", " "), _VERDICT_STYLES.get(statement["verdict"], ""))
+            probability = "" if statement["probability"] is None else f"{statement['probability']:.2f}"
+            table.add_row(Text(inert(statement["side"])), verdict, probability, text)
+    if table.row_count:
+        screen.print(Padding(table, (0, 4), expand=False))
+
+
+def _figures(metric: dict[str, Any]) -> list[Any]:
+    low, high = metric["ci"]
+    mean = "none" if metric["mean"] is None else f"{metric['mean']:.3f}"
+    return [mean, "" if low is None else f"[{low:.3f}, {high:.3f}]", *(metric[count] for count in _COUNTS)]
+
+
+def _table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
+    table = Table(box=None, pad_edge=False)
+    for header in headers:
+        table.add_column(Text(inert(header)), overflow="fold", no_wrap=header in ("run", "95% interval"))
+    for row in rows:
+        table.add_row(*(Text(inert(cell)) for cell in row))
+    return table
+
+
+def _screen() -> Console:
+    screen = console()
+    if not screen.is_terminal:
+        screen.width = _WIDE
+    return screen

@@ -1,0 +1,1 @@
+"""The metrics: pure logic about one row, with no HTTP, batching or cache."""

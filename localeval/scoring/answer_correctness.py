@@ -1,0 +1,79 @@
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from localeval.core.requests import Steps
+from localeval.core.row import Row
+from localeval.core.score import Score
+from localeval.scoring.definition import Model, metric
+from localeval.scoring.steps import (
+    UNIT,
+    Beta,
+    best_of,
+    check_claims,
+    cosine,
+    f_score,
+    identical_reference,
+    listed,
+    side_by_side,
+)
+from localeval.text.claims import is_refusal
+
+
+def _shares(weights: Any) -> tuple[float, float]:
+    """Scaled to a sum of 1, so that [3, 1] has the signature of [0.75, 0.25]."""
+    try:
+        factual, similarity = map(float, () if isinstance(weights, str) else weights)
+    except (TypeError, ValueError):
+        raise ValueError("give two numbers, for the statements and for the cosine") from None
+    if min(factual, similarity) < 0 or not factual + similarity:
+        raise ValueError("neither may be negative, and one must be above 0")
+    return round(factual / (factual + similarity), 12), round(similarity / (factual + similarity), 12)
+
+
+def _models(parameters: Mapping[str, Any]) -> list[Model]:
+    models: tuple[Model, Model] = ("judge", "embedder")
+    return [model for model, weight in zip(models, parameters["weights"], strict=True) if weight]
+
+
+@metric(version=1, needs=("response", "reference"), uses=_models, bounds=UNIT)
+def answer_correctness(
+    row: Row, *, weights: Annotated[tuple[float, float], BeforeValidator(_shares)] = (0.75, 0.25), beta: Beta = 1.0
+) -> Steps[Score]:
+    """How fully the response and the reference make the same statements, blended with their similarity."""
+    row = identical_reference(row)
+    return (yield from best_of(row, (_against(reference, row, weights, beta) for reference in row.references)))
+
+
+def _against(reference: str, row: Row, weights: tuple[float, float], beta: float) -> Steps[Score]:
+    response = row.response or ""
+    parts: dict[str, Steps[Any]] = {}
+    if weights[0]:
+        parts["claimed"] = check_claims(response, reference, row.user_input)
+        parts["expected"] = check_claims(reference, response, row.user_input)
+    if weights[1]:
+        parts["cosine"] = cosine(response, reference)
+    found = dict(zip(parts, (yield from side_by_side(parts.values())), strict=True))
+    similarity = weights[1] * max(found.get("cosine", 0), 0)
+    if not weights[0]:
+        return Score(similarity, cosine=found["cosine"])
+
+    claimed, expected = found["claimed"], found["expected"]
+    tp = sum(verdict.supported for verdict in claimed)
+    fn = sum(not verdict.supported for verdict in expected)
+    precision, recall = (tp / len(claimed), tp / (tp + fn)) if tp else (0.0, 0.0)
+    if is_refusal(response) and is_refusal(reference):
+        precision = recall = 1.0
+    factual = f_score(precision, recall, beta)
+    return Score(
+        min(weights[0] * factual + similarity, 1),
+        statements=listed("response", claimed) + listed("reference", expected),
+        tp=tp,
+        fp=len(claimed) - tp,
+        fn=fn,
+        precision=precision,
+        recall=recall,
+        f_score=factual,
+        cosine=found.get("cosine"),
+    )

@@ -1,0 +1,102 @@
+"""What a metric is: a function about one row, and what it declares about itself."""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeAlias, get_type_hints
+
+from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
+
+from localeval.core.errors import InputError, did_you_mean
+from localeval.core.row import FIELDS
+
+Model: TypeAlias = Literal["judge", "embedder"]
+Uses: TypeAlias = Collection[Model] | Callable[[Mapping[str, Any]], Collection[Model]]
+
+_RESERVED = ("name", "llm", "embeddings")
+
+
+@dataclass(frozen=True)
+class Definition:
+    function: Callable[..., Any]
+    name: str
+    version: int | str
+    needs: tuple[str, ...]
+    uses: Uses
+    templates: tuple[str, ...]
+    higher_is_better: bool
+    bounds: tuple[float, float] | None
+
+    def models(self, parameters: Mapping[str, Any]) -> Collection[Model]:
+        return self.uses(parameters) if callable(self.uses) else self.uses
+
+    def parameters(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Every parameter's value, checked against its annotation, with defaults filled in."""
+        for name in given.keys() - self.declared.keys():
+            raise InputError(
+                f"{self.name} has no parameter {name}.{did_you_mean(name, self.declared)} "
+                f"It takes: {', '.join([*self.declared, 'name'])}."
+            )
+        values = {}
+        for name, parameter in self.declared.items():
+            values[name] = given.get(name, parameter.default)
+            if values[name] is parameter.empty:
+                raise InputError(f"{self.name} needs a value for {name}, as in {self.name}({name}=...).")
+            if name in given and (validator := self._validator(name)):
+                try:
+                    values[name] = validator.validate_python(given[name])
+                except ValidationError as error:
+                    problem = error.errors()[0]["msg"].removeprefix("Value error, ")
+                    raise InputError(f"{self.name}: {name}={given[name]!r} is not valid: {problem}.") from None
+        return values
+
+    @cached_property
+    def declared(self) -> dict[str, inspect.Parameter]:
+        return dict(list(inspect.signature(self.function).parameters.items())[1:])
+
+    def _validator(self, name: str) -> TypeAdapter[Any] | None:
+        try:
+            hint = get_type_hints(self.function, include_extras=True)[name]
+            return TypeAdapter(hint, config=ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False))
+        except (KeyError, NameError, PydanticUserError):
+            return None
+
+
+def metric(
+    *,
+    version: int | str = 1,
+    needs: Sequence[str] = (),
+    uses: Uses | None = None,
+    name: str | None = None,
+    templates: Sequence[str] = (),
+    higher_is_better: bool = True,
+    bounds: tuple[float, float] | None = None,
+) -> Callable[[Callable[..., Any]], Definition]:
+    needs = (needs,) if isinstance(needs, str) else tuple(needs)
+    for field in set(needs) - set(FIELDS):
+        raise InputError(
+            f"A metric cannot need {field!r}.{did_you_mean(field, FIELDS)} The fields: {', '.join(FIELDS)}."
+        )
+    if not (uses is None or callable(uses) or set(uses) <= {"judge", "embedder"}):
+        raise InputError(f'uses={uses!r} is not valid. Give a list that holds "judge", "embedder", both or neither.')
+
+    def define(function: Callable[..., Any]) -> Definition:
+        if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+            raise InputError(f"The metric {function.__name__} is async. Make it a plain function that yields requests.")
+        asks: Uses = ("judge", "embedder") if inspect.isgeneratorfunction(function) else ()
+        definition = Definition(
+            function,
+            name or function.__name__,
+            version,
+            tuple("reference" if field == "references" else field for field in needs),
+            asks if uses is None else uses,
+            tuple(templates),
+            higher_is_better,
+            bounds,
+        )
+        for reserved in definition.declared.keys() & _RESERVED:
+            raise InputError(f"The metric {definition.name} cannot have a parameter called {reserved}. Rename it.")
+        return definition
+
+    return define

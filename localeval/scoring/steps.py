@@ -1,0 +1,90 @@
+"""Steps that several metrics share."""
+
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field
+
+from localeval.core.requests import RULE, Embed, Request, Split, Steps, Verdict, Verify
+from localeval.core.row import Row
+from localeval.core.score import Score
+from localeval.text.statements import split_by_rules
+from localeval.text.words import same_text
+
+Result = TypeVar("Result")
+
+UNIT = (0.0, 1.0)
+Beta = Annotated[float, Field(gt=0, le=1000)]
+
+
+def side_by_side(branches: Iterable[Steps[Result]]) -> Steps[list[Result]]:
+    """Runs generators in step, so that their requests go out together."""
+    running = dict(enumerate(branches))
+    results: dict[int, Result] = {}
+    answers: dict[int, Any] = dict.fromkeys(running)
+    while True:
+        asked: dict[int, Sequence[Request]] = {}
+        for number, answer in answers.items():
+            try:
+                asked[number] = running[number].send(answer)
+            except StopIteration as stop:
+                results[number] = stop.value
+        if not asked:
+            return [results[number] for number in running]
+        replies = iter((yield [request for requests in asked.values() for request in requests]))
+        answers = {number: [next(replies) for _ in requests] for number, requests in asked.items()}
+
+
+def best_of(row: Row, branches: Iterable[Steps[Score]]) -> Steps[Score]:
+    """The best score over a row's references, given one branch for each."""
+    scores = yield from side_by_side(branches)
+    best = max(range(len(scores)), key=lambda number: -1 if (value := scores[number].value) is None else value)
+    scores[best].details["reference"] = row.references[best]
+    return scores[best]
+
+
+def identical_reference(row: Row) -> Row:
+    """The row with only the reference that equals its response, if there is one: no other can score higher."""
+    same = next((text for text in row.references if same_text(text, row.response or "")), None)
+    return row if same is None else Row(row.user_input, row.response, same, retrieved_contexts=row.retrieved_contexts)
+
+
+def cosine(first: str, second: str) -> Steps[float]:
+    """The cosine of two texts' embeddings. A blank text is like nothing."""
+    if not first.strip() or not second.strip():
+        return 0.0
+    if same_text(first, second):
+        return 1.0
+    one, other = yield [Embed(first), Embed(second)]
+    return round(max(-1.0, min(1.0, float(one @ other))), 6)
+
+
+def check_claims(text: str, against: str, question: str | None) -> Steps[list[Verdict]]:
+    """A verdict on each statement of a text. A text that is identical to the evidence needs no model."""
+    if same_text(text, against):
+        return [Verdict(statement, "supported", 1.0, RULE) for statement in split_by_rules(text)]
+    if not split_by_rules(against):  # Blank, or a refusal: it supports nothing.
+        return [Verdict(statement, "not_stated", 0.0, RULE) for statement in split_by_rules(text)]
+    [statements] = yield [Split(text, question)]
+    [verdicts] = yield [Verify(statements, [against], question)]
+    return list(verdicts)
+
+
+def f_score(precision: float, recall: float, beta: float) -> float:
+    return (1 + beta**2) * precision * recall / (beta**2 * precision + recall) if precision and recall else 0.0
+
+
+def listed(side: str, verdicts: Iterable[Verdict]) -> list[dict[str, Any]]:
+    """Verdicts as they appear in a score's details."""
+    return [
+        {
+            "side": side,
+            "text": verdict.statement,
+            "verdict": verdict.verdict,
+            "probability": verdict.probability,
+            "model": verdict.model,
+            **({"reason": verdict.reason} if verdict.reason is not None else {}),
+            **({"passage": verdict.passage} if verdict.passage else {}),
+        }
+        for verdict in verdicts
+    ]

@@ -1,0 +1,187 @@
+"""Reads and writes runs."""
+
+import json
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+from localeval.core.database import open_database, transaction
+from localeval.core.encoding import to_json
+from localeval.core.errors import InputError, did_you_mean
+from localeval.core.run import MetricInfo, Run, StoredRow, StoredScore
+from localeval.store.migrations import MIGRATIONS
+
+_RUN = "SELECT id, name, created, setup, summary FROM runs"
+_NUMBER = "(SELECT number FROM runs WHERE id = ?)"
+_PAGE_ROWS = 1000
+_PAGE_BYTES = 16_000_000
+
+
+class Store:
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        # Looking for runs where there are none must not create a state folder.
+        self._database = open_database(home / "runs.sqlite" if home.is_dir() else ":memory:", MIGRATIONS)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self._database.close()
+
+    def runs(self) -> list[Run]:
+        """Newest first."""
+        return [_run(*row) for row in self._database.execute(f"{_RUN} ORDER BY number DESC")]
+
+    def find(self, id_or_name: str) -> Run:
+        """The run with this id, or else the latest complete one with this name."""
+        found = self._database.execute(
+            f"{_RUN} WHERE id = ?1 OR (name = ?1 AND summary IS NOT NULL) ORDER BY id = ?1 DESC, finished DESC",
+            (id_or_name,),
+        ).fetchone()
+        if found:
+            return _run(*found)
+        runs = self.runs()
+        if unfinished := next((run for run in runs if run.name == id_or_name), None):
+            raise InputError(f"The run {id_or_name} ({unfinished.id}) is unfinished. Run its command again.")
+        known = [label for run in runs for label in (run.id, run.name) if label]
+        raise InputError(
+            f"There is no run {id_or_name} in {self.home}.{did_you_mean(id_or_name, known)} See `localeval runs`."
+        )
+
+    @contextmanager
+    def begin(self, new: Run, resume_key: str) -> Iterator[Run]:
+        """Takes up an unfinished run with this key that no live process holds, or else records the new one."""
+        from filelock import FileLock, Timeout
+
+        unfinished = "SELECT id FROM runs WHERE resume_key = ? AND summary IS NULL ORDER BY number DESC"
+        (self.home / "locks").mkdir(exist_ok=True)
+        for (run_id,) in [*self._database.execute(unfinished, (resume_key,)), (new.id,)]:
+            lock = FileLock(self.home / "locks" / run_id)
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                continue
+            try:
+                if run_id != new.id and self.find(run_id).summary:  # It finished while we looked.
+                    continue
+                with transaction(self._database):
+                    self._database.execute(
+                        "INSERT INTO runs (id, name, created, resume_key, setup) VALUES (?, ?, ?, ?, ?) "
+                        "ON CONFLICT (id) DO UPDATE SET name = coalesce(excluded.name, name)",
+                        (run_id, new.name, new.created, resume_key, _setup(new)),
+                    )
+                stored = self.find(run_id)
+                yield replace(new, id=run_id, name=stored.name, created=stored.created)
+                Path(lock.lock_file).unlink(missing_ok=True)
+                return
+            finally:
+                lock.release()
+
+    def save_rows(self, run: Run, rows: Sequence[StoredRow]) -> None:
+        with transaction(self._database):
+            [number] = self._database.execute(f"SELECT {_NUMBER}", (run.id,)).fetchone()
+            self._database.executemany(
+                "INSERT OR REPLACE INTO rows VALUES (?, ?, ?)", ((number, row.position, row.input) for row in rows)
+            )
+            self._database.executemany(
+                "INSERT OR REPLACE INTO scores VALUES (?, ?, ?, ?, ?, ?)",
+                (
+                    (number, row.position, metric, score.status, score.value, score.details)
+                    for row in rows
+                    for metric, score in row.scores.items()
+                ),
+            )
+            self._database.execute("UPDATE runs SET setup = ? WHERE number = ?", (_setup(run), number))
+
+    def drop_rows_from(self, run: Run, position: int) -> None:
+        with transaction(self._database):
+            for table in ("rows", "scores"):
+                self._database.execute(
+                    f"DELETE FROM {table} WHERE run = {_NUMBER} AND position >= ?", (run.id, position)
+                )
+
+    def finish(self, run: Run) -> None:
+        with transaction(self._database):
+            self._database.execute(
+                "UPDATE runs SET finished = ?, setup = ?, summary = ? WHERE id = ?",
+                (time.time(), _setup(run), to_json(run.summary), run.id),
+            )
+
+    def delete(self, run: Run) -> None:
+        self.drop_rows_from(run, 0)
+        with transaction(self._database):
+            self._database.execute("DELETE FROM runs WHERE id = ?", (run.id,))
+        (self.home / "locks" / run.id).unlink(missing_ok=True)
+
+    def count_rows(self, run: Run) -> int:
+        return int(self._database.execute(f"SELECT count(*) FROM rows WHERE run = {_NUMBER}", (run.id,)).fetchone()[0])
+
+    def rows(self, run: Run, first: int = 0) -> Iterator[StoredRow]:
+        """In input order. They are read a page at a time, so the caller may write meanwhile."""
+        while page := self._page(run, first, _PAGE_ROWS):
+            yield from page
+            first = page[-1].position + 1
+
+    def worst_rows(self, run: Run, metric: str, limit: int) -> list[StoredRow]:
+        """Failed rows, then scored ones from the worst, then skipped ones."""
+        direction = "ASC" if run.metrics[metric].higher_is_better else "DESC"
+        positions = self._database.execute(
+            f"SELECT position FROM scores WHERE run = {_NUMBER} AND metric = ? "
+            f"ORDER BY status, value {direction}, position LIMIT ?",
+            (run.id, metric, limit),
+        ).fetchall()
+        return [self._page(run, position, 1)[0] for (position,) in positions]
+
+    def values(self, run: Run) -> Iterable[tuple[int, str, str, float | None]]:
+        """The position, metric, status and value of every score, in input order."""
+        return self._database.execute(
+            f"SELECT position, metric, status, value FROM scores WHERE run = {_NUMBER} ORDER BY position", (run.id,)
+        )
+
+    def commonest_reasons(self, run: Run, metric: str) -> list[dict[str, Any]]:
+        """Why rows have no score."""
+        found = self._database.execute(
+            "SELECT status, json_extract(details, '$.reason') AS reason, count(*) AS rows FROM scores "
+            f"WHERE run = {_NUMBER} AND metric = ? AND status != 'scored' "
+            "GROUP BY status, reason ORDER BY rows DESC, min(position) LIMIT 5",
+            (run.id, metric),
+        )
+        return [{"status": status, "reason": reason, "rows": rows} for status, reason, rows in found]
+
+    def _page(self, run: Run, first: int, most: int) -> list[StoredRow]:
+        cursor = self._database.execute(
+            "SELECT position, input, metric, status, value, details FROM rows JOIN scores USING (run, position) "
+            f"WHERE run = {_NUMBER} AND position >= ? ORDER BY rows.position",
+            (run.id, first),
+        )
+        page: list[StoredRow] = []
+        size = 0
+        for (position, text), scores in groupby(cursor, key=itemgetter(0, 1)):
+            page.append(StoredRow(position, text, {score[2]: StoredScore(*score[3:]) for score in scores}))
+            size += len(text)
+            if len(page) == most or size > _PAGE_BYTES:
+                break
+        cursor.close()
+        return page
+
+
+def _setup(run: Run) -> str:
+    return to_json(
+        {key: value for key, value in asdict(run).items() if key not in ("id", "name", "created", "summary")}
+    )
+
+
+def _run(run_id: str, name: str | None, created: str, setup: str, summary: str | None) -> Run:
+    fields: dict[str, Any] = json.loads(setup)
+    fields["metrics"] = {
+        key: MetricInfo(**info | {"bounds": info["bounds"] and tuple(info["bounds"])})
+        for key, info in fields["metrics"].items()
+    }
+    return Run(run_id, name, created, summary=json.loads(summary) if summary else None, **fields)

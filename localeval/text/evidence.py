@@ -1,0 +1,135 @@
+"""Divides evidence into pieces that fit a model, and finds the sentences that bear on a statement."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TypeAlias
+
+from localeval.core.requests import Passage
+from localeval.text.sentences import sentence_spans
+from localeval.text.words import estimate_tokens, terms
+
+Piece: TypeAlias = tuple[int, ...]
+"""Some of the evidence's sentences, by number, in their order."""
+
+_OVERLAP_SHARE = 0.2
+_PASSAGE_SENTENCES = 3
+
+
+class Evidence:
+    """A list of texts, seen as numbered sentences."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._texts = texts
+        self._sentences = [
+            Passage(context, start, end, text[start:end])
+            for context, text in enumerate(texts)
+            for start, end in sentence_spans(text)
+        ]
+        self._sizes = [estimate_tokens(sentence.text) for sentence in self._sentences]
+
+    def pieces(self, tokens: int, within: Piece | None = None) -> list[Piece]:
+        """Overlapping pieces of at most about `tokens` each, which together hold every sentence."""
+        pieces: list[Piece] = []
+        current: list[int] = []
+        size = 0
+        for number in range(len(self._sentences)) if within is None else within:
+            if current and size + self._sizes[number] > tokens:
+                pieces.append(tuple(current))
+                current = self._overlap(current, tokens, room=tokens - self._sizes[number])
+                size = self.size(current)
+            current.append(number)
+            size += self._sizes[number]
+        return [*pieces, tuple(current)] if current else pieces
+
+    def size(self, piece: Iterable[int]) -> int:
+        return sum(self._sizes[number] for number in piece)
+
+    def closest(self, statement: str, tokens: int) -> Piece:
+        """The sentences that share most with a statement, wherever they are, and then their neighbours."""
+        scores = self._scores(statement)
+        for number, score in list(scores.items()):
+            for neighbour in (number - 1, number + 1):
+                if self._adjacent(min(number, neighbour), max(number, neighbour)):
+                    scores[neighbour] = max(scores.get(neighbour, 0), score / 2)
+        chosen: list[int] = []
+        for number in sorted(scores, key=lambda number: (-scores[number], number)):
+            tokens -= self._sizes[number]
+            if tokens < 0 and chosen:
+                break
+            chosen.append(number)
+        return tuple(sorted(chosen))
+
+    def ranked(self, statement: str, pieces: Sequence[Piece]) -> list[Piece]:
+        """The pieces, the likeliest to bear on a statement first."""
+        scores = self._scores(statement)
+        return sorted(pieces, key=lambda piece: -max(scores.get(number, 0) for number in piece))
+
+    def stretches(self, piece: Piece) -> list[Piece]:
+        """A piece's unbroken runs of sentences."""
+        runs: list[list[int]] = []
+        for number in piece:
+            if runs and self._adjacent(runs[-1][-1], number):
+                runs[-1].append(number)
+            else:
+                runs.append([number])
+        return [tuple(run) for run in runs]
+
+    def passage(self, stretch: Piece) -> Passage:
+        first, last = self._sentences[stretch[0]], self._sentences[stretch[-1]]
+        return Passage(first.context, first.start, last.end, self._texts[first.context][first.start : last.end])
+
+    def texts(self, piece: Piece) -> list[str]:
+        return [self.passage(stretch).text for stretch in self.stretches(piece)]
+
+    def best_match(self, statement: str, piece: Piece) -> tuple[Piece, float]:
+        """The few neighbouring sentences that hold most of a statement's terms, and the share that they hold."""
+        wanted = terms(statement)
+
+        def share(window: Piece) -> float:
+            return len(wanted & frozenset().union(*(self._terms[number] for number in window))) / max(len(wanted), 1)
+
+        windows = [
+            stretch[start : start + length]
+            for stretch in self.stretches(piece)
+            for length in range(1, _PASSAGE_SENTENCES + 1)
+            for start in range(len(stretch) - length + 1)
+        ]
+        best = max(windows, key=lambda window: share(window) - 0.15 * len(window))
+        return best, share(best)
+
+    def _overlap(self, piece: list[int], tokens: int, room: int) -> list[int]:
+        """The end of a piece that the next one repeats: at least a sentence, if there is room."""
+        kept: list[int] = []
+        for number in reversed(piece[1:]):
+            size = self.size([number, *kept])
+            if size > room or (kept and size > tokens * _OVERLAP_SHARE):
+                break
+            kept.insert(0, number)
+        return kept
+
+    def _adjacent(self, first: int, second: int) -> bool:
+        inside = first >= 0 and second == first + 1 and second < len(self._sentences)
+        return inside and self._sentences[first].context == self._sentences[second].context
+
+    def _scores(self, statement: str) -> dict[int, float]:
+        """For each sentence that shares terms with a statement, their weight. Rare terms weigh more."""
+        scores: dict[int, float] = defaultdict(float)
+        for term in sorted(terms(statement)):
+            holders = self._holders.get(term, [])
+            for number in holders:
+                scores[number] += math.log(1 + len(self._sentences) / len(holders))
+        return dict(scores)
+
+    @cached_property
+    def _terms(self) -> list[frozenset[str]]:
+        return [terms(sentence.text) for sentence in self._sentences]
+
+    @cached_property
+    def _holders(self) -> dict[str, list[int]]:
+        holders = defaultdict(list)
+        for number, found in enumerate(self._terms):
+            for term in found:
+                holders[term].append(number)
+        return holders

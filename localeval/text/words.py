@@ -1,0 +1,33 @@
+"""Words and sizes of text, in any script."""
+
+import re
+
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # Scripts with no spaces between words.
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
+_FUNCTION_WORD = re.compile(
+    "a|an|the|and|or|but|of|in|on|at|to|for|from|by|with|as|is|are|was|were|be|been|it|its|this|that|these|those"
+    "|he|she|they|you|your|their|his|her|has|have|had|do|does|did|can|will|which|who|what|also"
+)
+_STEM_LETTERS = 5
+
+
+def words(text: str) -> list[str]:
+    """Lower-cased words. In a script without spaces, each character counts as one."""
+    return _WORD.findall(text.casefold())
+
+
+def terms(text: str) -> frozenset[str]:
+    """Rough stems of the words that carry content, for finding related text."""
+    content = (word for word in words(text) if not _FUNCTION_WORD.fullmatch(word))
+    return frozenset(word.removesuffix("s")[:_STEM_LETTERS] if word.isalpha() else word for word in content)
+
+
+def estimate_tokens(text: str) -> int:
+    """A generous guess that needs no tokenizer. A model that counts more says so, and gets smaller pieces."""
+    beyond_ascii = len(text.encode(errors="replace")) - len(text)
+    return 1 + int(len(text) / 3.5 + beyond_ascii / 2)
+
+
+def same_text(first: str, second: str) -> bool:
+    """Equal but for white space."""
+    return first.split() == second.split()

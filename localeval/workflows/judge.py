@@ -1,0 +1,80 @@
+"""The public handle on a judge, and the choice of back ends for a run."""
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from types import TracebackType
+from typing import Any, Self
+
+from localeval.core.backend import Backend
+from localeval.core.errors import InputError
+from localeval.core.notices import notices
+from localeval.judges.catalogue import embedder_settings, judge_settings
+from localeval.judges.loop import run_on_loop
+from localeval.judges.registry import backend_for
+
+
+class Judge:
+    """A judge, named as for `--judge`. Nothing loads until a request needs it, and then once per process."""
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | None = None,
+        *,
+        judge_model: str | None = None,
+        engine_options: Mapping[str, Any] | None = None,
+        prompts: str | os.PathLike[str] | None = None,
+        concurrency: int | None = None,
+        trust_remote_code: bool = False,
+    ) -> None:
+        self._settings, self._choice = judge_settings(
+            None if model is None else os.fspath(model),
+            model=judge_model,
+            engine=engine_options,
+            prompts=None if prompts is None else os.fspath(prompts),
+            concurrency=concurrency,
+            trust_remote_code=trust_remote_code or None,
+        )
+
+    def close(self) -> None:
+        """Stops the judge's server or frees its model now, and not when the process ends."""
+        run_on_loop(backend_for(self._settings).close())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Judge({self._settings.url or f'{self._settings.kind}:{self._settings.model}'!r})"
+
+
+def judge_backend(llm: Any) -> Backend:
+    judge = Judge(llm) if llm is None or isinstance(llm, str | os.PathLike) else llm
+    if not isinstance(judge, Judge):
+        raise InputError(f'llm= takes a judge spec such as "vllm:MODEL" or a Judge, and not a {type(llm).__name__}.')
+    if judge._choice:
+        notices.info("%s", judge._choice)
+    return backend_for(judge._settings)
+
+
+def embedder_backend(embeddings: Any) -> Backend:
+    if embeddings is not None and not isinstance(embeddings, str | os.PathLike):
+        raise InputError(f"embeddings= takes a model's name or folder, and not a {type(embeddings).__name__}.")
+    return backend_for(embedder_settings(None if embeddings is None else os.fspath(embeddings)))
+
+
+class Models:
+    """A run's default judge and embedder, each looked up only if a metric uses it."""
+
+    def __init__(self, llm: Any = None, embeddings: Any = None) -> None:
+        self._llm, self._embeddings = llm, embeddings
+
+    @cached_property
+    def judge(self) -> Backend:
+        return judge_backend(self._llm)
+
+    @cached_property
+    def embedder(self) -> Backend:
+        return embedder_backend(self._embeddings)

@@ -1,0 +1,75 @@
+"""What `evaluate` returns."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from localeval.core.errors import did_you_mean
+from localeval.core.run import Run, StoredRow
+from localeval.store.runs import Store
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class EvaluationResult:
+    """A stored run. Its rows stay on disk until they are asked for."""
+
+    def __init__(self, run: Run, home: Path) -> None:
+        assert run.summary
+        self._run, self._home = run, home
+        self.run_id = run.id
+        self.summary: dict[str, Any] = run.summary
+
+    def __len__(self) -> int:
+        return int(self.summary["rows"])
+
+    def __repr__(self) -> str:
+        def shown(metric: dict[str, Any]) -> str:
+            mean = "None" if metric["mean"] is None else f"{metric['mean']:.4f}"
+            counts = ", ".join(f"{metric[status]} {status}" for status in ("scored", "skipped", "failed"))
+            return f"{mean} ({counts})" if metric["skipped"] or metric["failed"] else mean
+
+        return "{" + ", ".join(f"{name!r}: {shown(metric)}" for name, metric in self.summary["metrics"].items()) + "}"
+
+    def __getitem__(self, name: str) -> list[float]:
+        """One metric's score for each row. A row with no score is NaN, and `to_pandas` says why."""
+        if name not in self._run.metrics:
+            raise KeyError(f"This run has no metric {name!r}.{did_you_mean(str(name), self._run.metrics)}")
+        return [_number(row, name) for row in self._rows()]
+
+    @property
+    def scores(self) -> list[dict[str, float]]:
+        return [{name: _number(row, name) for name in self._run.metrics} for row in self._rows()]
+
+    def to_pandas(self, details: bool = False) -> pd.DataFrame:
+        """The input, with standard fields under their standard names, then the scores and their statuses."""
+        import pandas as pd
+
+        run = self._run
+        rows = list(self._rows())
+        frame = pd.DataFrame([json.loads(row.input) for row in rows], columns=run.columns)
+        names = {
+            column: field for field, column in run.mapping.items() if field not in (*run.columns, *run.metrics, "id")
+        }
+        frame = frame.rename(columns=names)
+        for name in run.metrics:
+            frame[name] = [_number(row, name) for row in rows]
+        for name in run.metrics:
+            frame[f"{name}_status"] = [row.scores[name].status for row in rows]
+            if details:
+                frame[f"{name}_details"] = [json.loads(row.scores[name].details) for row in rows]
+        return frame
+
+    def _rows(self) -> Iterator[StoredRow]:
+        with Store(self._home) as store:
+            yield from store.rows(store.find(self.run_id))
+
+
+def _number(row: StoredRow, name: str) -> float:
+    value = row.scores[name].value
+    return math.nan if value is None else value

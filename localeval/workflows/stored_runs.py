@@ -1,0 +1,65 @@
+"""Lists, shows and exports stored runs. None of this loads a model."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from localeval.core.backend import Usage
+from localeval.core.errors import InputError
+from localeval.core.places import home_path
+from localeval.core.row import Row
+from localeval.core.run import Run
+from localeval.data.records import Record
+from localeval.data.rows import read_row
+from localeval.data.writers import check_output, write_run
+from localeval.store.runs import Store
+from localeval.workflows.summary import summarise
+
+
+def list_runs() -> list[dict[str, Any]]:
+    with Store(home_path()) as store:
+        return [
+            {
+                "run": run.id,
+                "name": run.name,
+                "created": run.created,
+                "source": run.source,
+                "status": "complete" if run.summary else "unfinished",
+                "rows": run.summary["rows"] if run.summary else store.count_rows(run),
+                "metrics": run.summary["metrics"] if run.summary else {},
+            }
+            for run in store.runs()
+        ]
+
+
+def show_run(id_or_name: str, metric: str | None, limit: int) -> dict[str, Any]:
+    """A run's summary, and its worst rows by one metric."""
+    with Store(home_path()) as store:
+        run = store.find(id_or_name)
+        metric = metric or next(iter(run.metrics))
+        if metric not in run.metrics:
+            raise InputError(f"Run {run.id} has no metric {metric}. It has: {', '.join(run.metrics)}.")
+        worst = []
+        for stored in store.worst_rows(run, metric, limit):
+            row = read_row(Record(json.loads(stored.input), "row", stored.position + 1), run.mapping)
+            scores = {
+                name: {"value": score.value, "status": score.status, "details": json.loads(score.details)}
+                for name in run.metrics
+                for score in [stored.scores[name]]
+            }
+            worst.append(
+                {"row": stored.position + 1, **asdict(row if isinstance(row, Row) else Row()), "scores": scores}
+            )
+        summary = run.summary or summarise(store, run, Usage())
+        return {**summary, "status": "complete" if run.summary else "unfinished", "sorted_by": metric, "worst": worst}
+
+
+def export_run(id_or_name: str, out: Path) -> Run:
+    with Store(home_path()) as store:
+        run = store.find(id_or_name)
+        if not run.summary:
+            raise InputError(f"Run {run.id} is unfinished. Run its command again to finish it, then export it.")
+        check_output(out, map(Path, run.input_paths))
+        write_run(run, lambda: store.rows(run), out)
+        return run

@@ -1,0 +1,61 @@
+"""Sums up a stored run."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+from localeval.core.backend import Usage
+from localeval.core.run import MetricInfo, Run
+from localeval.core.signature import signature_text
+from localeval.stats.intervals import RunningMean
+from localeval.store.runs import Store
+
+
+class Tally:
+    """One metric's mean and counts over some rows."""
+
+    def __init__(self) -> None:
+        self._mean = RunningMean()
+        self._unscored: Counter[str] = Counter()
+
+    def add(self, status: str, value: float | None) -> None:
+        if value is None:
+            self._unscored[status] += 1
+        else:
+            self._mean.add(value)
+
+    def result(self, info: MetricInfo) -> dict[str, Any]:
+        interval = self._mean.interval(info.bounds)
+        return {
+            "mean": self._mean.mean,
+            "ci": list(interval) if interval else [None, None],
+            "scored": self._mean.count,
+            "skipped": self._unscored["skipped"],
+            "failed": self._unscored["failed"],
+        }
+
+
+def summarise(store: Store, run: Run, usage: Usage) -> dict[str, Any]:
+    """What `score --json` prints."""
+    tallies = {name: Tally() for name in run.metrics}
+    failed_rows, last_failed = 0, -1
+    for position, name, status, value in store.values(run):
+        tallies[name].add(status, value)
+        if status == "failed" and position != last_failed:
+            failed_rows, last_failed = failed_rows + 1, position
+    return {
+        "run": run.id,
+        "name": run.name,
+        "rows": store.count_rows(run),
+        "failed_rows": failed_rows,
+        "metrics": {
+            name: {
+                **tallies[name].result(info),
+                "signature": signature_text(info.signature),
+                "higher_is_better": info.higher_is_better,
+                "reasons": store.commonest_reasons(run, name),
+            }
+            for name, info in run.metrics.items()
+        },
+        "usage": asdict(usage),
+    }

@@ -11,18 +11,19 @@ if TYPE_CHECKING:
     from localeval.data.samples import SingleTurnSample
     from localeval.workflows.evaluate import evaluate
     from localeval.workflows.judge import Judge
+    from localeval.workflows.metric import metric
     from localeval.workflows.result import EvaluationResult
 
 __all__ = [
     "Ask", "Choice", "Choose", "Embed", "EvaluationResult", "InputError", "Judge", "LocalevalError", "Passage",
     "RequestFailed", "Row", "RunIncomplete", "Score", "SingleTurnSample", "Split", "Steps", "Verdict", "Verify",
-    "evaluate",
+    "evaluate", "metric",
 ]  # fmt: skip
 
 # Searched in this order, lightest first, when a name is first used, so that `import localeval` is quick.
 _MODULES = (
     "core.errors", "core.requests", "core.row", "core.score", "data.samples", "workflows.judge", "workflows.result",
-    "workflows.evaluate",
+    "workflows.metric", "workflows.evaluate",
 )  # fmt: skip
 
 

@@ -15,8 +15,9 @@ from localeval.judges.completion import Call, ChatModel, Completion, label_proba
 from localeval.judges.reading import choose_in_pieces, verify_in_pieces
 from localeval.judges.scheduling import together
 from localeval.judges.templates import Templates
+from localeval.text.claims import claim_in
 from localeval.text.sentences import sentence_spans
-from localeval.text.words import estimate_tokens
+from localeval.text.words import estimate_tokens, terms
 
 Parsed = TypeVar("Parsed")
 Parts = list[tuple[str, str]]
@@ -26,6 +27,7 @@ ADAPTER_VERSION = "chat1"  # Raise it with any change here, or in what it calls,
 _VERDICTS: dict[str, VerdictLabel] = {"yes": "supported", "no": "contradicted", "unknown": "not_stated"}
 _STATEMENTS = object_schema(statements={"type": "array", "items": {"type": "string"}, "minItems": 1})
 _SPLIT_PIECE_TOKENS = 300
+_LEAST_KEPT = 0.5
 _REASON_TOKENS = 128
 _INSTRUCTION_TOKENS = 768
 # Each try after the first gets a larger budget, and a penalty that breaks the loops that small models fall into.
@@ -49,7 +51,8 @@ class ChatJudge:
         match request:
             case Split():
                 spans = sentence_spans(request.text)
-                return list(dict.fromkeys(await self._split(request, spans)))
+                claims = [(start, end) for start, end in spans if claim_in(request.text[start:end])]
+                return list(dict.fromkeys(await self._split(request, claims or spans)))
             case Verify():
                 return await self._verify(request)
             case Choose():
@@ -62,7 +65,10 @@ class ChatJudge:
         await self._model.close()
 
     async def _split(self, request: Split, spans: Sequence[tuple[int, int]]) -> list[str]:
-        """The statements of some of a text's sentences. A long stretch, or one whose reply was cut, is halved."""
+        """The statements of some of a text's sentences.
+
+        A stretch is halved if it is long, if the reply was cut, or if the reply leaves much of it out.
+        """
         start, end = spans[0][0], spans[-1][1]
         text = request.text[start:end]
         several = len(spans) > 1
@@ -72,7 +78,9 @@ class ChatJudge:
             budget = 48 + 2 * estimate_tokens(text) + min(estimate_tokens(request.question or ""), 64)
             call = await self._call(parts, budget, schema=_STATEMENTS)
             try:
-                return await self._generate(call, _read_statements, tries=1 if several else len(_TRIES))
+                statements = await self._generate(call, _read_statements, tries=1 if several else len(_TRIES))
+                if not several or len(terms(text) & terms(" ".join(statements))) >= _LEAST_KEPT * len(terms(text)):
+                    return statements
             except (_Unusable, TooLong):
                 if not several:
                     raise

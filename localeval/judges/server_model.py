@@ -60,7 +60,7 @@ class ServerModel:
         known = listing.alias.removeprefix(ALIAS_PREFIX) if listing.alias else "unverified"
         return {
             "judge": f"{listing.model}@{Address.parse(self._settings.url or '').url}",
-            "weights": known,
+            "checkpoint": known,
             **({"context": str(self._settings.context)} if self._settings.context else {}),
             **({"thinking": "on"} if self._settings.thinking else {}),
         }

@@ -52,7 +52,7 @@ _ATTRIBUTION = re.compile(
     r"(?:(?:based (?:solely )?on|according to|as (?:stated|mentioned) in)"
     rf" {_SOURCE}(?: in {_SOURCE})?[,:] |passages? \d+ (?:also )?(?:states|mentions|says|suggests|notes) that )"
     rf"| ?\((?:see |according to )?(?:passages?|sources?|documents?) \d[\d, &and]*\)|,? according to {_SOURCE}(?=\.?$)"
-    r"|(?:(?<=[\s.])\[\^?\d{1,3}\^?\](?:\[\d{1,3}\])*)(?=\.?$)",
+    r"|(?:(?: |(?<=\.))\[\^?\d{1,3}\^?\](?:\[\d{1,3}\])*)(?=\.?$)",
     re.IGNORECASE,
 )
 _PLEASANTRY = re.compile(

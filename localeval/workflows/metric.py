@@ -2,12 +2,14 @@
 
 import asyncio
 import copy
+import json
 import math
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from typing import Any, ClassVar, Self
 
-from localeval.core.encoding import to_json
+from localeval.core.encoding import digest, to_json
 from localeval.core.errors import InputError, RequestFailed
 from localeval.core.run import MetricInfo
 from localeval.core.score import Score
@@ -19,6 +21,7 @@ from localeval.engine import single_rows
 from localeval.engine.cache import Cache, cache_path
 from localeval.engine.runner import Job, Runner, Scorer, missing_field
 from localeval.scoring.definition import Definition
+from localeval.scoring.definition import metric as define_metric
 from localeval.workflows.judge import Models, embedder_backend, judge_backend
 
 
@@ -100,16 +103,23 @@ def from_definition(definition: Definition) -> Metric:
     return made
 
 
+def metric(function: Callable[..., Any] | None = None, /, **declarations: Any) -> Any:
+    """Makes a metric of a function about one `Row`. Write `@metric` or, as the built-in ones do, `@metric(version=1)`.
+
+    The function returns a `Score` or a number. It may first yield lists of requests, and is sent their answers.
+    It can declare `version`, `needs` (fields), `uses` ("judge", "embedder"), `name`, `higher_is_better` and `bounds`.
+    """
+    define = define_metric(**declarations)
+    return from_definition(define(function)) if function else lambda function: from_definition(define(function))
+
+
 def bind(metric: Metric, models: Models, explain: bool) -> tuple[Scorer, MetricInfo]:
     """Puts a metric's models in place, its own before the run's, and works out its signature."""
     definition = metric._definition
     parameters = definition.parameters(metric._given)
     signature = {"metric": f"{definition.name}:{definition.version}"}
-    signature |= {
-        name: to_json(value).replace(" ", "").strip('"')
-        for name, value in sorted(parameters.items())
-        if value is not None
-    }
+    if shown := [f"{name}={_brief(value)}" for name, value in sorted(parameters.items()) if value is not None]:
+        signature["parameters"] = ",".join(shown)
     judge = embedder = None
     if "judge" in definition.models(parameters):
         judge = models.judge if metric.llm is None else judge_backend(metric.llm)
@@ -119,6 +129,11 @@ def bind(metric: Metric, models: Models, explain: bool) -> tuple[Scorer, MetricI
         signature |= embedder.fingerprint()
     scorer = Scorer(metric.name, partial(definition.function, **parameters), definition.needs, judge, embedder, explain)
     return scorer, MetricInfo(definition.name, signature, definition.higher_is_better, definition.bounds)
+
+
+def _brief(value: Any) -> str:
+    text = json.dumps(json.loads(to_json(value)), separators=(",", ":"))
+    return text if len(text) <= 60 else f"#{digest(value)[:12]}"
 
 
 def _outcome(job: Job) -> Score:

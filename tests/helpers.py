@@ -1,0 +1,88 @@
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from localeval import evaluate
+
+COMMAND = [sys.executable, "-m", "localeval"]
+ROOT = Path(__file__).parents[1]
+CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+STATEMENTS_ONLY = "answer_correctness(weights=[1, 0])"
+
+
+def run(*arguments, status=0, **options):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=900, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def run_json(*arguments, **options):
+    return json.loads(run(*arguments, "--json", **options).stdout)
+
+
+def start(*arguments):
+    return subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+
+
+def write_rows(rows, name="rows.jsonl"):
+    Path(name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return name
+
+
+def read_rows(name):
+    return [json.loads(line) for line in Path(name).read_text(encoding="utf-8").splitlines()]
+
+
+def numbered_rows(count):
+    """Rows that all differ. With a stand-in judge, the statements of each score 0.5."""
+    return [
+        {"id": n, "response": f"Box {n} is red. Box {n} is big.", "reference": f"Box {n} is red. Box {n} is old."}
+        for n in range(count)
+    ]
+
+
+def scored(rows, metric, **options):
+    """Each row's (value, status, details) under one metric."""
+    result = evaluate(rows, [metric], show_progress=False, **options)
+    [name] = result.summary["metrics"]
+    frame = result.to_pandas(details=True)
+    return list(zip(frame[name], frame[f"{name}_status"], frame[f"{name}_details"], strict=True))
+
+
+def answers(*requests, **options):
+    """The answers to requests, as a metric gets them. A request that fails gives its error."""
+    from localeval import RequestFailed, metric
+
+    found = {}
+
+    @metric
+    def ask(row):
+        try:
+            [found[row.id]] = yield [requests[int(row.id)]]
+        except RequestFailed as error:
+            found[row.id] = error
+        return 1
+
+    evaluate([{"id": n} for n in range(len(requests))], [ask], show_progress=False, **options)
+    return [found[str(n)] for n in range(len(requests))]
+
+
+def processes_naming(text):
+    found = []
+    for path in Path("/proc").glob("[0-9]*/environ"):
+        try:
+            if text.encode() in path.read_bytes():
+                found.append(int(path.parent.name))
+        except OSError:
+            continue
+    return found

@@ -1,0 +1,115 @@
+"""JSONL and CSV as people save them."""
+
+import csv
+import io
+import json
+from pathlib import Path
+
+import pytest
+from helpers import run, scored
+from hypothesis import given
+from hypothesis import strategies as st
+
+from localeval import InputError, Score, evaluate, metric
+
+
+@metric(needs=["response"])
+def fields(row):
+    return Score(
+        1, response=row.response, references=row.references, question=row.user_input, contexts=row.retrieved_contexts
+    )
+
+
+def read(content, name, **options):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return [details for *_, details in scored(name, fields, **options)]
+
+
+CSV = 'question,response,reference\nCafé?,"a, b\nc",007\nHow?,NA,1.10\n'
+EXPECTED = [
+    {"response": "a, b\nc", "references": ["007"], "question": "Café?", "contexts": None},
+    {"response": "NA", "references": ["1.10"], "question": "How?", "contexts": None},
+]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CSV.encode("utf-8-sig"),
+        CSV.encode("utf-16"),
+        CSV.encode("utf-16-be"),
+        CSV.encode("cp1252"),
+        'question;response;reference\r\nCafé?;"a, b\nc";007\r\nHow?;NA;1.10\r\n',
+        'sep=|\nquestion|response|reference\nCafé?|"a, b\nc"|007\nHow?|NA|1.10',
+        f"Question\nResults, March,,\n,,\n\n{CSV}\n,,\n",
+        CSV.replace("question,response,reference", " Question ,RESPONSE,Ground Truth,"),
+        'question, response, reference\nCafé?, "a, b\nc", 007\nHow?, NA, 1.10\n',
+    ],
+)
+def test_csv_variants_read_alike(content):
+    assert read(content, "rows.csv") == EXPECTED
+
+
+@given(
+    st.lists(st.text(st.sampled_from('ab ,;"\n\t\\é中'), max_size=12), min_size=1, max_size=5), st.sampled_from(",;\t")
+)
+def test_any_text_survives_csv(texts, separator):
+    file = io.StringIO()
+    csv.writer(file, delimiter=separator).writerows([["id", "response"], *enumerate(texts)])
+    assert [row["response"] for row in read(file.getvalue(), "rows.csv")] == texts
+
+
+def test_json_numbers_and_booleans_are_read_as_written():
+    content = '\ufeff{"response": 1.10}\r\n\r\n{"response": true}\n{"response": 0}\n{"response": "\\ud83d"}'
+    assert [row["response"] for row in read(content, "rows.jsonl")] == ["1.10", "true", "0", "\ufffd"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("rows.jsonl", '{"response": "a"}\n\n{"response": \n{"response": "b"}\n', "rows.jsonl, line 3: not valid JSON"),
+        ("rows.jsonl", '{"response": "a"}\n[1]\n{"response": "b"}\n', "line 2: not a JSON object"),
+        (
+            "rows.jsonl",
+            '{"response": "a"}\n{"response": ["x", "y"]}\n{"response": "b"}\n',
+            "line 2: response holds a list",
+        ),
+        ("rows.csv", "id,response\n1,a\n2,x,y\n3,b\n", "rows.csv, line 3: 3 cells"),
+        ("rows.csv", 'id,response\n1,a\n2,"x\n3,b\n', "line 3: a stray or unclosed quote"),
+    ],
+)
+def test_a_broken_row_fails_alone_with_its_line(name, content, message):
+    first, broken, last = read(content, name)
+    assert (first["response"], last["response"]) == ("a", "b")
+    assert message in broken["reason"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("rows.jsonl", "", "has no rows"),
+        ("rows.csv", "question,response\n", "has no rows"),
+        ("rows.csv", "response,response\na,b\n", "appears 2 times"),
+        ("rows.csv", b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR" + bytes(range(256)), "not a text file"),
+        ("rows.csv", "id,response\n1,Москва\n".encode("cp1251"), "--encoding"),
+        ("rows.jsonl", json.dumps({"prediction": "a", "model_answer": "b"}), "--map response=prediction or"),
+        ("rows.jsonl", '{"response": "a", "x": ' + "[" * 100_000, "levels of nesting"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_file_that_cannot_be_read_is_refused(name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content, name)
+
+
+def test_encoding_option():
+    Path("rows.csv").write_bytes("response,reference\nМосква,Москва\n".encode("cp1251"))
+    run("score", "rows.csv", "--encoding", "cp1251", "-m", "semantic_similarity", "--out", "out.jsonl")
+    assert '"response": "Москва"' in Path("out.jsonl").read_text(encoding="utf-8")
+
+
+def test_answer_is_placed_by_the_other_columns():
+    assert scored([{"answer": "a", "ground_truth": "b"}], fields)[0][2]["response"] == "a"
+    assert scored([{"answer": "a", "prediction": "b"}], fields)[0][2]["references"] == ["a"]
+    with pytest.raises(InputError, match="--map response=answer or --map reference=answer"):
+        evaluate([{"question": "q", "answer": "a"}], ["answer_correctness"])

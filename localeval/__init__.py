@@ -9,21 +9,41 @@ if TYPE_CHECKING:
     from localeval.core.row import Row
     from localeval.core.score import Score
     from localeval.data.samples import SingleTurnSample
-    from localeval.workflows.evaluate import evaluate
+    from localeval.workflows.dataset import EvaluationDataset
+    from localeval.workflows.evaluate import aevaluate, evaluate
     from localeval.workflows.judge import Judge
     from localeval.workflows.metric import metric
     from localeval.workflows.result import EvaluationResult
 
 __all__ = [
-    "Ask", "Choice", "Choose", "Embed", "EvaluationResult", "InputError", "Judge", "LocalevalError", "Passage",
-    "RequestFailed", "Row", "RunIncomplete", "Score", "SingleTurnSample", "Split", "Steps", "Verdict", "Verify",
-    "evaluate", "metric",
+    "Ask",
+    "Choice",
+    "Choose",
+    "Embed",
+    "EvaluationDataset",
+    "EvaluationResult",
+    "InputError",
+    "Judge",
+    "LocalevalError",
+    "Passage",
+    "RequestFailed",
+    "Row",
+    "RunIncomplete",
+    "Score",
+    "SingleTurnSample",
+    "Split",
+    "Steps",
+    "Verdict",
+    "Verify",
+    "aevaluate",
+    "evaluate",
+    "metric",
 ]  # fmt: skip
 
 # Searched in this order, lightest first, when a name is first used, so that `import localeval` is quick.
 _MODULES = (
     "core.errors", "core.requests", "core.row", "core.score", "data.samples", "workflows.judge", "workflows.result",
-    "workflows.metric", "workflows.evaluate",
+    "workflows.dataset", "workflows.metric", "workflows.evaluate",
 )  # fmt: skip
 
 
@@ -33,7 +53,7 @@ def __getattr__(name: str) -> Any:
             if found := getattr(import_module(f"localeval.{module}"), name, None):
                 globals()[name] = found
                 return found
-    if name == "metrics":
+    if name in ("embeddings", "llms", "metrics"):
         return import_module(f"localeval.{name}")
     raise AttributeError(f"module 'localeval' has no attribute {name!r}")
 

@@ -1,7 +1,11 @@
-"""The built-in metrics: a class to configure each, and a ready-made instance in lower case."""
+"""The built-in metrics: a ready-made instance of each, and the classes that Ragas programs use."""
+
+import warnings
+from typing import Any
 
 from localeval.scoring.builtin import BUILT_IN as _BUILT_IN
 from localeval.workflows.metric import Metric
+from localeval.workflows.metric import from_definition as _ready_made
 
 
 class AnswerCorrectness(Metric):
@@ -16,5 +20,82 @@ class SemanticSimilarity(Metric):
     _definition = _BUILT_IN["semantic_similarity"]
 
 
+class FactualCorrectness(Metric):
+    """Takes `mode="f1"` (or "precision", "recall") and `beta=1.0`."""
+
+    _definition = _BUILT_IN["factual_correctness"]
+
+    def __init__(self, *models: Any, atomicity: str = "low", coverage: str = "low", **settings: Any) -> None:
+        if (atomicity, coverage) != ("low", "low"):
+            warnings.warn("atomicity and coverage have no effect: a text is split once for all metrics.", stacklevel=2)
+        super().__init__(*models, **settings)
+
+
+class Faithfulness(Metric):
+    _definition = _BUILT_IN["faithfulness"]
+
+
+class AnswerRelevancy(Metric):
+    """Takes `strictness=3`, the number of questions."""
+
+    _definition = _BUILT_IN["answer_relevancy"]
+
+
+class ContextPrecision(Metric):
+    _definition = _BUILT_IN["context_precision"]
+
+
+class ContextUtilization(Metric):
+    _definition = _BUILT_IN["context_utilization"]
+
+
+class ContextRecall(Metric):
+    _definition = _BUILT_IN["context_recall"]
+
+
+class NoiseSensitivity(Metric):
+    """Takes `mode="relevant"` (or "irrelevant"). Lower is better."""
+
+    _definition = _BUILT_IN["noise_sensitivity"]
+
+
+class AnswerSimilarity(SemanticSimilarity):
+    _default_name = "answer_similarity"
+
+
+class LLMContextPrecisionWithReference(ContextPrecision):
+    _default_name = "llm_context_precision_with_reference"
+
+
+class LLMContextPrecisionWithoutReference(ContextUtilization):
+    _default_name = "llm_context_precision_without_reference"
+
+
+class ContextPrecisionWithReference(ContextPrecision):
+    _default_name = "context_precision_with_reference"
+
+
+class ContextPrecisionWithoutReference(ContextUtilization):
+    _default_name = "context_precision_without_reference"
+
+
+LLMContextRecall = ContextRecall
+ResponseRelevancy = AnswerRelevancy
+
 answer_correctness = AnswerCorrectness()
 semantic_similarity = SemanticSimilarity()
+factual_correctness = FactualCorrectness()
+faithfulness = Faithfulness()
+answer_relevancy = AnswerRelevancy()
+context_precision = ContextPrecision()
+context_utilization = ContextUtilization()
+context_recall = ContextRecall()
+noise_sensitivity = NoiseSensitivity()
+answer_similarity = AnswerSimilarity()
+correctness = _ready_made(_BUILT_IN["correctness"])
+relevance = _ready_made(_BUILT_IN["relevance"])
+groundedness = _ready_made(_BUILT_IN["groundedness"])
+retrieval_relevance = _ready_made(_BUILT_IN["retrieval_relevance"])
+exact_match = _ready_made(_BUILT_IN["exact_match"])
+token_f1 = _ready_made(_BUILT_IN["token_f1"])
+token_recall = _ready_made(_BUILT_IN["token_recall"])

@@ -10,6 +10,11 @@ COMMAND = [sys.executable, "-m", "localeval"]
 ROOT = Path(__file__).parents[1]
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 STATEMENTS_ONLY = "answer_correctness(weights=[1, 0])"
+ALL_METRICS = [
+    "answer_correctness", "semantic_similarity", "factual_correctness", "faithfulness", "answer_relevancy",
+    "context_precision", "context_utilization", "context_recall", "noise_sensitivity", "correctness", "relevance",
+    "groundedness", "retrieval_relevance", "exact_match", "token_f1", "token_recall",
+]  # fmt: skip
 
 
 def run(*arguments, status=0, **options):

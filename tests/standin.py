@@ -12,12 +12,20 @@ def quoted(label, prompt):
 
 
 def completion(text, finish_reason="stop", tokens=None):
-    choice = {"message": {"content": text}, "finish_reason": finish_reason, "logprobs": tokens and {"content": tokens}}
-    return 200, {"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 2}}
+    choice = {
+        "message": {"role": "assistant", "content": text},
+        "finish_reason": finish_reason,
+        "logprobs": tokens and {"content": tokens},
+    }
+    return 200, {"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 12}}
 
 
 def error(status, message):
     return status, {"error": {"message": message}}
+
+
+def letter_counts(text):
+    return [float(text.lower().count(letter)) for letter in "abcdefghijklmnopqrstuvwxyz"]
 
 
 class Call:
@@ -29,6 +37,7 @@ class Call:
         self.labels = body.get("structured_outputs", {}).get("choice") or self.fields.get("verdict", {}).get("enum")
         self.text = next(iter(quoted("Text", self.prompt)), None)
         self.statement = next(iter(quoted("Statement", self.prompt)), None)
+        self.passage = next(iter(quoted("Passage, .*?", self.prompt)), None)
         self.evidence = quoted("Evidence", self.prompt)
         self.is_probe = "qzv" in (self.labels or ())
 
@@ -84,6 +93,9 @@ class StandIn:
         if call.statement is not None:
             found = any(call.statement in text for text in call.evidence)
             return self.label(call, "yes" if found else "unknown")
+        if "questions" in call.fields:
+            questions = [f"Question {n}?" for n in range(call.fields["questions"]["minItems"])]
+            return completion(json.dumps({"questions": questions, "evasive": False}))
         return self.label(call, call.labels[0])
 
 
@@ -102,12 +114,16 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self._send(*self.server.stand_in.reply(Call(body, self.headers)))
+        if self.path == "/v1/embeddings":
+            vectors = [{"index": n, "embedding": letter_counts(text)} for n, text in enumerate(body["input"])]
+            return self._send(200, {"data": vectors, "model": body["model"]})
+        return self._send(*self.server.stand_in.reply(Call(body, self.headers)))
 
     def _send(self, status, body):
         content = json.dumps(body).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(content)))
+        self.send_header("Content-Type", "application/json")
         self.end_headers()
         self.wfile.write(content)
 

@@ -3,10 +3,10 @@
 from typing import Literal
 
 import pytest
-from helpers import CHAT_MODEL, answers
+from helpers import ALL_METRICS, CHAT_MODEL, ROOT, answers
 from pydantic import BaseModel, Field
 
-from localeval import Ask, Choose, Split, Verify
+from localeval import Ask, Choose, Split, Verify, evaluate
 
 
 class Fruit(BaseModel):
@@ -56,6 +56,13 @@ def test_choose(judge, labels):
     assert choice.label in labels
     assert list(choice.probabilities) == labels
     assert sum(choice.probabilities.values()) == pytest.approx(1, abs=0.001)
+
+
+def test_every_metric_scores(judge):
+    result = evaluate(ROOT / "examples" / "rag.jsonl", ALL_METRICS, llm=judge, limit=1, show_progress=False)
+    assert {name: metric["scored"] for name, metric in result.summary["metrics"].items()} == dict.fromkeys(
+        ALL_METRICS, 1
+    )
 
 
 def test_ask(judge):

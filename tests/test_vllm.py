@@ -5,6 +5,7 @@ import signal
 
 import pytest
 from helpers import (
+    ALL_METRICS,
     CHAT_MODEL,
     ROOT,
     STATEMENTS_ONLY,
@@ -13,11 +14,13 @@ from helpers import (
     read_rows,
     run,
     run_json,
+    scored,
     start,
     wait_until,
 )
 
 from localeval import Choose
+from localeval.llms import LangchainLLMWrapper, LlamaIndexLLMWrapper
 
 pytestmark = pytest.mark.vllm
 
@@ -37,6 +40,33 @@ def test_a_served_judge_scores_and_explains(served_url):
     assert summary["usage"]["generated_tokens"] > 0
     details = read_rows("out.jsonl")[0]["answer_correctness_details"]
     assert all(isinstance(statement["reason"], str) for statement in details["statements"])
+
+
+def test_every_metric_runs_with_no_failed_row(served_url):
+    metrics = [*ALL_METRICS, ROOT / "examples" / "politeness.toml"]
+    summary = run_json(
+        "score", ROOT / "examples" / "rag.jsonl", "--judge", served_url, *(f"-m{one}" for one in metrics)
+    )
+    assert (len(summary["metrics"]), summary["failed_rows"]) == (len(metrics), 0)
+    assert all(metric["scored"] >= 5 for metric in summary["metrics"].values())
+
+
+def test_graders_give_their_reasoning(served_url):
+    for grader in ("correctness", "relevance", "groundedness", "retrieval_relevance"):
+        found = scored(ROOT / "examples" / "rag.jsonl", grader, llm=served_url, explain=True, limit=2)
+        assert all(status == "scored" and details["explanation"] for _, status, details in found)
+
+
+def test_wrapped_models_are_held_to_the_grammar(served_url):
+    from langchain_openai import ChatOpenAI
+    from llama_index.llms.openai_like import OpenAILike
+
+    for llm in (
+        LangchainLLMWrapper(ChatOpenAI(model=CHAT_MODEL, base_url=served_url, api_key="none")),
+        LlamaIndexLLMWrapper(OpenAILike(model=CHAT_MODEL, api_base=served_url, api_key="none", is_chat_model=True)),
+    ):
+        found = scored(ROOT / "examples" / "rag.jsonl", "faithfulness", llm=llm, limit=2)
+        assert [status for _, status, _ in found] == ["scored", "scored"]
 
 
 def test_a_prompt_past_the_window_fails_with_the_cause(served_url):

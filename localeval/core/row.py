@@ -5,6 +5,11 @@ from dataclasses import dataclass
 FIELDS = ("user_input", "response", "reference", "references", "retrieved_contexts", "id")
 
 
+def alternatives(need: str) -> list[str]:
+    """A metric needs a field, or one of several, as in "reference or response"."""
+    return need.split(" or ")
+
+
 @dataclass(slots=True)
 class Row:
     """The standard fields of one row. None means not given; no contexts means that nothing was retrieved.

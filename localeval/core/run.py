@@ -39,6 +39,7 @@ class StoredRow:
     position: int
     input: str  # JSON
     scores: dict[str, StoredScore]
+    diagnosis: str | None
 
 
 def output_columns(metric: str) -> tuple[str, str, str]:

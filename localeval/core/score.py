@@ -38,7 +38,11 @@ class Score:
 
     @property
     def reason(self) -> str | None:
-        return self.details.get("reason")
+        """Why there is no value, or a grader's explanation."""
+        return self.details.get("reason") or self.details.get("explanation")
+
+    def __float__(self) -> float:
+        return math.nan if self.value is None else self.value
 
     def __repr__(self) -> str:
         return f"Score({self.value})" if self.status == "scored" else f"Score.{self.status}({self.reason!r})"

@@ -1,5 +1,7 @@
 """Rows as Python objects."""
 
+from typing import Any
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -14,3 +16,6 @@ class SingleTurnSample(BaseModel):
     response: str | None = None
     reference: str | None = None
     references: list[str] | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True)

@@ -24,6 +24,8 @@ def open_source(data: Any, options: ReadOptions) -> Source:
         if path.suffix.lower() not in (*_JSON_LINES, *_DELIMITED):
             raise InputError(f"Cannot tell the format of {data}. Give a .jsonl, .csv or .tsv file.")
         return Source(str(data), _read_file(path, options), lambda: sum(1 for _ in _read_file(path, options)), [path])
+    if hasattr(data, "itertuples"):
+        return Source("the DataFrame", _read_objects(_frame_rows(data)), lambda: len(data))
     if isinstance(data, Mapping) or not isinstance(data, Iterable):
         raise InputError(f"Cannot read rows from a {type(data).__name__}. Give a list of dicts, or a path.")
     return Source("the data", _read_objects(data), lambda: len(data) if isinstance(data, Sized) else None)
@@ -34,7 +36,7 @@ def as_values(item: Any) -> dict[str, Any] | None:
     if isinstance(item, Mapping):
         return {str(name): value for name, value in item.items()}
     if hasattr(item, "model_dump"):
-        return dict(item.model_dump(exclude_none=True))
+        return {name: value for name, value in item.model_dump().items() if value is not None}
     return asdict(item) if is_dataclass(item) and not isinstance(item, type) else None
 
 
@@ -53,3 +55,9 @@ def _read_objects(items: Iterable[Any]) -> Iterator[Record]:
         yield Record(
             values or {}, "row", number, f"a {type(item).__name__}, and not a dict" if values is None else None
         )
+
+
+def _frame_rows(frame: Any) -> Iterator[dict[str, Any]]:
+    for start in range(0, len(frame), 1000):
+        part = frame.iloc[start : start + 1000].astype(object)
+        yield from part.where(part.notna(), None).to_dict("records")

@@ -87,13 +87,13 @@ def _write_delimited(run: Run, rows: Rows, path: Path, separator: str = ",") -> 
     columns = flat_columns(run)
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
         writer = csv.writer(file, delimiter=separator)
-        writer.writerow(map(_cell, columns))
+        writer.writerow(map(csv_cell, columns))
         for row in rows():
             values = flat_row(run, row)
-            writer.writerow([_cell(values.get(column)) for column in columns])
+            writer.writerow([csv_cell(values.get(column)) for column in columns])
 
 
-def _cell(value: Any) -> str:
+def csv_cell(value: Any) -> str:
     if not isinstance(value, str):
         return "" if value is None else to_json(value)
     # A spreadsheet would run this as a formula. After an apostrophe it is text.

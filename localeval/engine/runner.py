@@ -10,7 +10,7 @@ from localeval.core.backend import Backend, Ticket, Usage
 from localeval.core.encoding import digest
 from localeval.core.errors import InputError, LocalevalError, RequestFailed, RunIncomplete, describe
 from localeval.core.requests import Ask, Choose, Embed, Request, Steps, Template, Verify
-from localeval.core.row import Row
+from localeval.core.row import Row, alternatives
 from localeval.core.score import Score
 from localeval.engine.cache import Cache, cache_key, decode_answer, encode_answer
 from localeval.engine.dispatch import Dispatcher
@@ -201,7 +201,7 @@ class Runner:
 def missing_field(row: Row, needs: Iterable[str]) -> Score | None:
     """A missing response is the system's failure. Without any other field, a metric does not apply."""
     for name in needs:
-        if getattr(row, name) is None:
+        if getattr(row, name, None) is None and all(getattr(row, field) is None for field in alternatives(name)):
             return (Score.failed if name == "response" else Score.skipped)(f"the row has no {name}")
     return None
 

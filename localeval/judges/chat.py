@@ -44,7 +44,7 @@ class ChatJudge:
         self._templates = templates
 
     def fingerprint(self, templates: Iterable[str] = ()) -> Signature:
-        prompts = self._templates.digest(["split", "verify", "choose", "ask", *templates])
+        prompts = self._templates.digest(["split", "verify", "choose", "ask", "retry", *templates])
         return {**self._model.fingerprint(), "prompts": prompts, "adapter": ADAPTER_VERSION}
 
     async def answer(self, request: Request) -> Any:
@@ -149,6 +149,7 @@ class ChatJudge:
         return Call(messages, max_tokens, schema, labels)
 
     async def _generate(self, call: Call, read: Callable[[Completion], Parsed], tries: int = len(_TRIES)) -> Parsed:
+        first = call
         for factor, penalty in _TRIES[:tries]:
             budget = call.max_tokens * factor
             reply = await self._model.complete(replace(call, max_tokens=budget, frequency_penalty=penalty))
@@ -158,7 +159,14 @@ class ChatJudge:
                     return read(reply)
                 except (ValueError, LookupError, TypeError) as error:
                     problem = f"was not valid ({' '.join(str(error).split())[:200]})"
+                    call = self._reminded(first)
         raise _Unusable(f"The judge's reply {problem}, on the last of {tries} tries: {reply.text[:80]!r}")
+
+    def _reminded(self, call: Call) -> Call:
+        """A greedy model that ignores the grammar would repeat itself to the same prompt."""
+        *earlier, (role, text) = call.messages
+        reminder = self._templates.render("retry", schema=call.schema, labels=call.labels)[0][1]
+        return replace(call, messages=(*earlier, (role, f"{text}\n\n{reminder}")))
 
     async def _room(self, fixed_text: str) -> int:
         """The tokens that the window leaves for evidence."""

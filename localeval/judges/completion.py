@@ -2,12 +2,16 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from localeval.core.signature import Signature
 from localeval.judges.control_tokens import ControlTokens
+
+UNSTATED_WINDOW = 4096
+PAST_THE_WINDOW = re.compile(r"context (?:length|size|window)|maximum (?:model|context)|too long|too many tokens", re.I)
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,11 @@ def object_schema(**properties: Mapping[str, object]) -> str:
     return json.dumps(
         {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
     )
+
+
+def response_format(schema: str) -> dict[str, object]:
+    """A schema as OpenAI's protocol asks for it."""
+    return {"type": "json_schema", "json_schema": {"name": "reply", "schema": json.loads(schema)}}
 
 
 def label_probabilities(completion: Completion, label: str, labels: Sequence[str]) -> dict[str, float] | None:

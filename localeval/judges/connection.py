@@ -14,10 +14,10 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from localeval.core.errors import InputError, RequestFailed, RunIncomplete, TooLong
+from localeval.judges.completion import PAST_THE_WINDOW
 
 _PAUSES = (0.25, 0.5, 1, 2, 4, 8)
 _PASSING = {408, 409, 425, 429}
-_TOO_LONG = re.compile(r"context (?:length|size|window)|maximum (?:model|context)|too long|too many tokens", re.I)
 
 
 class Rejected(RequestFailed):
@@ -111,7 +111,7 @@ class Connection:
             return InputError(f"The judge at {self.name} wants a key ({problem}). Put it in LOCALEVAL_API_KEY.")
         if status in (404, 405) or status < 400:
             return InputError(f"The judge at {self.name} gave {problem}. Check the URL, which often ends in /v1.")
-        if status == 413 or _TOO_LONG.search(problem):
+        if status == 413 or PAST_THE_WINDOW.search(problem):
             return TooLong(f"The prompt is past the judge's window ({problem})")
         return Rejected(f"The judge refused this request ({problem})")
 

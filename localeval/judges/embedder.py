@@ -13,6 +13,7 @@ from localeval.judges.legibility import Legibility, name_characters
 from localeval.judges.scheduling import Batcher, Once, off_loop, together
 from localeval.judges.settings import Settings
 from localeval.judges.torch_models import batch_tokens, loading
+from localeval.judges.vectors import unit_vector
 from localeval.judges.weights import Weights
 
 ADAPTER_VERSION = "1"  # Raise it with any change here that can change a vector.
@@ -87,13 +88,3 @@ class Embedder:
         texts = [piece.text for piece in pieces]
         vectors = self._model.encode(texts, batch_size=len(texts), normalize_embeddings=True, show_progress_bar=False)
         return list(vectors.astype("float32"))
-
-
-def unit_vector(values: Any) -> Any:
-    import numpy as np
-
-    vector = np.asarray(values, dtype=np.float32)
-    length = float(np.linalg.norm(vector))
-    if vector.ndim != 1 or not 0 < length < float("inf"):
-        raise RequestFailed("The embedder gave no usable vector: it is empty, zero or not finite")
-    return vector / length

@@ -103,11 +103,12 @@ class LocalModel:
         replies: list[list[int]] = [[] for _ in jobs]
         tokens: list[list[Token]] = [[] for _ in jobs]
         active = set(range(len(jobs)))
-        past, counts = None, None
+        past: dict[str, Any] = {}
+        counts = None
         with torch.inference_mode(), torch.compiler.set_stance("force_eager"):
             while active:
                 output = self._model(
-                    input_ids=ids, attention_mask=mask, position_ids=positions, past_key_values=past, logits_to_keep=1
+                    input_ids=ids, attention_mask=mask, position_ids=positions, logits_to_keep=1, **past
                 )
                 logits = output.logits[:, -1].float()
                 counts = torch.zeros_like(logits) if counts is None else counts
@@ -120,7 +121,8 @@ class LocalModel:
                         tokens[row].append(self._token(logits[row]))
                     if chosen == end or len(replies[row]) >= jobs[row].call.max_tokens:
                         active.remove(row)
-                past, positions = output.past_key_values, positions[:, -1:] + 1
+                past = {name: output[name] for name in ("cache", "past_key_values") if name in output}
+                positions = positions[:, -1:] + 1
                 mask = torch.nn.functional.pad(mask, (0, 1), value=1)
         texts = self._tokenizer.batch_decode(replies, skip_special_tokens=True, clean_up_tokenization_spaces=False)
         return [

@@ -8,7 +8,7 @@ from typing import Any
 from localeval.core.backend import current_ticket
 from localeval.core.errors import InputError, RequestFailed, RunIncomplete
 from localeval.core.signature import Signature
-from localeval.judges.completion import Call, Completion, Token, Traits, object_schema
+from localeval.judges.completion import UNSTATED_WINDOW, Call, Completion, Token, Traits, object_schema, response_format
 from localeval.judges.connection import Address, Connection, Rejected, ServerDown
 from localeval.judges.control_tokens import ControlTokens
 from localeval.judges.loop import run_on_loop
@@ -18,7 +18,6 @@ from localeval.judges.templates import Templates
 
 ALIAS_PREFIX = "localeval:"  # `localeval serve` lists its fingerprint as a second model name.
 
-_UNSTATED_WINDOW = 4096
 _THINKING_TOKENS = 2048
 _PROBE_LABELS = ("qzv", "xkj")  # No model says these unaided.
 _PROBE_SCHEMA = object_schema(verdict={"type": "string", "enum": _PROBE_LABELS})
@@ -129,9 +128,7 @@ class ServerModel:
         self._connection = Connection(address)
         listing = await self._list(self._connection)
         stated = [window for window in (listing.window, self._settings.context) if window]
-        return Traits(
-            listing.model, min(stated or [_UNSTATED_WINDOW]), control_tokens, await self._probe(listing.model)
-        )
+        return Traits(listing.model, min(stated or [UNSTATED_WINDOW]), control_tokens, await self._probe(listing.model))
 
     async def _probe(self, model: str) -> bool:
         """Finds the dialect, checks that the server honours a schema, and says if it honours bare labels too."""
@@ -177,10 +174,7 @@ class ServerModel:
             "max_tokens": call.max_tokens + _THINKING_TOKENS * self._settings.thinking,
         }
         if call.schema:
-            body["response_format"] = {
-                "type": "json_schema",
-                "json_schema": {"name": "reply", "schema": json.loads(call.schema)},
-            }
+            body["response_format"] = response_format(call.schema)
         else:
             body["structured_outputs"] = {"choice": call.labels}
         if call.labels and self._dialect.top_logprobs:

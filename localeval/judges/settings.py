@@ -1,12 +1,12 @@
 """The form of a catalogue entry, which is also that of a user's own judge or embedder file."""
 
-import tomllib
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from localeval.core.errors import InputError, did_you_mean
+from localeval.core.errors import InputError
+from localeval.core.toml_files import read_toml, validated
 
 FORMAT = 1
 
@@ -54,14 +54,7 @@ class Settings(ModelRef):
 
 
 def make_settings(values: dict[str, Any], source: str) -> Settings:
-    try:
-        settings = Settings(**values)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        key = ".".join(map(str, problem["loc"]))
-        if problem["type"] == "extra_forbidden":
-            raise InputError(f"{source}: unknown setting {key}.{did_you_mean(key, Settings.model_fields)}") from None
-        raise InputError(f"{source}: {key}: {problem['msg']}.") from None
+    settings = validated(Settings, values, source)
     required = "url" if settings.kind == "url" else "model"
     if not getattr(settings, required):
         raise InputError(f'{source} names no {required}. Add one, as in vllm:ORG/NAME or {required} = "...".')
@@ -73,14 +66,7 @@ def make_settings(values: dict[str, Any], source: str) -> Settings:
 
 
 def read_settings(path: Path) -> Settings:
-    try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except ValueError as error:
-        raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from None
-    if isinstance(version := values.get("format"), int) and version > FORMAT:
-        raise InputError(f"{path} has format {version}, and this localeval reads up to {FORMAT}. Upgrade localeval.")
+    values = read_toml(path, FORMAT)
     # A folder that a file names is found from that file, wherever the command runs.
     for table, key in ((values, "model"), (values, "prompts"), (values.get("second_reader"), "model")):
         name = table.get(key) if isinstance(table, dict) else None

@@ -10,6 +10,8 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
+import time
 from contextlib import suppress
 
 GRACE_SECONDS = 15
@@ -17,19 +19,23 @@ GRACE_SECONDS = 15
 
 def supervise(scratch: str, command: list[str]) -> int:
     parent = os.getppid()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    # The signal only sets a flag, so that it cannot cut the clean-up short.
+    stop = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
     child = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
-    try:
-        # A fork of the parent may keep the pipe open, so the parent is watched too.
-        while child.poll() is None and os.getppid() == parent and not select.select([sys.stdin], [], [], 0.2)[0]:
-            pass
-    finally:
-        child.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            child.wait(GRACE_SECONDS)
-        with suppress(ProcessLookupError):
+    # A fork of the parent may keep the pipe open, so the parent is watched too.
+    while child.poll() is None and os.getppid() == parent and not stop.is_set():
+        if select.select([sys.stdin], [], [], 0.2)[0]:
+            break
+    child.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        child.wait(GRACE_SECONDS)
+    with suppress(ProcessLookupError):
+        for _ in range(50):  # Until the last of them has gone.
             os.killpg(child.pid, signal.SIGKILL)
-        shutil.rmtree(scratch, ignore_errors=True)
+            child.poll()
+            time.sleep(0.1)
+    shutil.rmtree(scratch, ignore_errors=True)
     status = child.wait()
     return status if status >= 0 else 128 - status
 

@@ -20,7 +20,7 @@ from localeval.judges.small_models import Classifier, TextToText, open_small_mod
 from localeval.judges.templates import Templates
 from localeval.judges.weights import Weights
 from localeval.text.claims import addresses_judge
-from localeval.text.evidence import Evidence
+from localeval.text.evidence import closest_text
 from localeval.text.statements import is_fragment, split_by_rules
 
 ADAPTER_VERSION = "verifier1"  # Raise it with any change here, or in what it calls, that can change an answer.
@@ -28,7 +28,6 @@ ADAPTER_VERSION = "verifier1"  # Raise it with any change here, or in what it ca
 _PIECE_TOKENS = 400
 _PHRASE_TOKENS = 96
 _VERDICTS: tuple[VerdictLabel, ...] = ("supported", "contradicted", "not_stated")
-_WORDING = {"supported": "supports", "contradicted": "contradicts", "not_stated": "does not state"}
 
 Parts = dict[str, str]
 
@@ -81,7 +80,8 @@ class VerifierJudge:
         else:
             shares = await model.entail(parts["premise"], parts["hypothesis"])
         verdict = _VERDICTS[0 if shares[0] >= 0.5 else 1 if shares[1] > shares[2] else 2]
-        reason = _quote_evidence(statement, texts, verdict) if request.explain else None
+        # A verifier gives no reasons, so its explanation is the text that it went by.
+        reason = f'The closest evidence is "{closest_text(statement, texts)}"' if request.explain else None
         return Verdict(statement, verdict, round(shares[0], 4), model.name, reason)
 
     async def _choose(self, request: Choose, passage: str | None) -> Choice:
@@ -165,10 +165,3 @@ def _choice(labels: Sequence[str], weights: Sequence[float], model: str) -> Choi
     total = sum(weights)
     shares = {label: round(weight / total, 4) for label, weight in zip(labels, weights, strict=True)}
     return Choice(max(labels, key=shares.__getitem__), shares, model)
-
-
-def _quote_evidence(statement: str, texts: list[str], verdict: VerdictLabel) -> str:
-    """A verifier gives no reasons, so its explanation is the text that it went by."""
-    evidence = Evidence(texts)
-    window, _ = evidence.best_match(statement, evidence.pieces(10 * _PIECE_TOKENS)[0])
-    return f'The evidence {_WORDING[verdict]} this. Its closest text is: "{evidence.passage(window).text}"'

@@ -11,6 +11,13 @@ from rich.text import Text
 from localeval.report.console import console, inert, one_line
 
 _VERDICT_STYLES = {"supported": "green", "contradicted": "red", "not_stated": "yellow"}
+_CAUSES = {
+    "retrieval_missed": "retrieval missed the facts",
+    "generator_failed": "the facts were retrieved, and the generator failed",
+    "unsupported_claims": "the response makes unsupported claims",
+    "refusal": "the system declined to answer",
+    "padded_reference": "the reference may say more than the question asks",
+}
 _COUNTS = ("scored", "skipped", "failed")
 _WIDE = 200  # For a pipe or a log, which has no width.
 
@@ -29,6 +36,10 @@ def print_summary(summary: dict[str, Any]) -> None:
     for name, metric in metrics.items():
         for why in metric["reasons"]:
             screen.print(inert(f"{name}: {why['rows']} {why['status']}: {why['reason']}"), soft_wrap=True)
+    if summary["diagnosis"]:
+        screen.print("Likely causes of low rows:")
+        for cause, count in summary["diagnosis"].items():
+            screen.print(f"  {count}  {_CAUSES[cause]}")
     for name, metric in metrics.items():
         screen.print(inert(f"Signature of {name}: {metric['signature']}"), style="dim", soft_wrap=True)
     usage = summary["usage"]
@@ -52,6 +63,8 @@ def print_worst_rows(shown: dict[str, Any]) -> None:
         for label, text in (("question", row["user_input"]), ("response", row["response"]), ("reference", references)):
             if text is not None:
                 texts.add_row(label, Text(one_line(text, 500)))
+        if row["diagnosis"]:
+            texts.add_row("likely cause", _CAUSES[row["diagnosis"]])
         screen.print(Padding(texts, (0, 2), expand=False))
         for name, score in row["scores"].items():
             _print_score(screen, name, score)

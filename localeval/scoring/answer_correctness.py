@@ -11,6 +11,7 @@ from localeval.scoring.steps import (
     UNIT,
     Beta,
     best_of,
+    both_decline,
     check_claims,
     cosine,
     f_score,
@@ -18,7 +19,6 @@ from localeval.scoring.steps import (
     listed,
     side_by_side,
 )
-from localeval.text.claims import is_refusal
 
 
 def _shares(weights: Any) -> tuple[float, float]:
@@ -63,7 +63,7 @@ def _against(reference: str, row: Row, weights: tuple[float, float], beta: float
     tp = sum(verdict.supported for verdict in claimed)
     fn = sum(not verdict.supported for verdict in expected)
     precision, recall = (tp / len(claimed), tp / (tp + fn)) if tp else (0.0, 0.0)
-    if is_refusal(response) and is_refusal(reference):
+    if both_decline(response, reference):
         precision = recall = 1.0
     factual = f_score(precision, recall, beta)
     return Score(

@@ -1,9 +1,25 @@
 """The built-in metrics, by name."""
 
 from localeval.scoring.answer_correctness import answer_correctness
+from localeval.scoring.answer_relevancy import answer_relevancy
+from localeval.scoring.context_precision import context_precision, context_utilization
+from localeval.scoring.context_recall import context_recall
+from localeval.scoring.correctness import correctness
+from localeval.scoring.factual_correctness import factual_correctness
+from localeval.scoring.faithfulness import faithfulness
+from localeval.scoring.groundedness import groundedness
+from localeval.scoring.noise_sensitivity import noise_sensitivity
+from localeval.scoring.relevance import relevance
+from localeval.scoring.retrieval_relevance import retrieval_relevance
 from localeval.scoring.semantic_similarity import semantic_similarity
+from localeval.scoring.token_overlap import exact_match, token_f1, token_recall
 
-BUILT_IN = {definition.name: definition for definition in (answer_correctness, semantic_similarity)}
-
-MAIN = (answer_correctness,)
+MAIN = (answer_correctness, faithfulness, answer_relevancy, context_precision, context_recall)
 """What runs when no metric is named, as far as the columns allow."""
+
+_OTHERS = (
+    semantic_similarity, factual_correctness, context_utilization, noise_sensitivity,
+    correctness, relevance, groundedness, retrieval_relevance, exact_match, token_f1, token_recall,
+)  # fmt: skip
+
+BUILT_IN = {definition.name: definition for definition in (*MAIN, *_OTHERS)}

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias, get_type_hints
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
 from localeval.core.errors import InputError, did_you_mean
-from localeval.core.row import FIELDS
+from localeval.core.row import FIELDS, alternatives
 
 Model: TypeAlias = Literal["judge", "embedder"]
 Uses: TypeAlias = Collection[Model] | Callable[[Mapping[str, Any]], Collection[Model]]
@@ -30,6 +30,10 @@ class Definition:
 
     def models(self, parameters: Mapping[str, Any]) -> Collection[Model]:
         return self.uses(parameters) if callable(self.uses) else self.uses
+
+    def lacking(self, fields: Collection[str]) -> str | None:
+        """The first need that these fields do not meet."""
+        return next((need for need in self.needs if not any(field in fields for field in alternatives(need))), None)
 
     def parameters(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Every parameter's value, checked against its annotation, with defaults filled in."""
@@ -74,7 +78,7 @@ def metric(
     bounds: tuple[float, float] | None = None,
 ) -> Callable[[Callable[..., Any]], Definition]:
     needs = (needs,) if isinstance(needs, str) else tuple(needs)
-    for field in set(needs) - set(FIELDS):
+    for field in {field for need in needs for field in alternatives(need)} - set(FIELDS):
         raise InputError(
             f"A metric cannot need {field!r}.{did_you_mean(field, FIELDS)} The fields: {', '.join(FIELDS)}."
         )

@@ -1,6 +1,7 @@
 """Steps that several metrics share."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
@@ -8,11 +9,14 @@ from pydantic import Field
 from localeval.core.requests import RULE, Embed, Request, Split, Steps, Verdict, Verify
 from localeval.core.row import Row
 from localeval.core.score import Score
+from localeval.text.claims import is_refusal
 from localeval.text.statements import split_by_rules
 from localeval.text.words import same_text
 
 Result = TypeVar("Result")
 
+NO_CLAIMS = "the response makes no claims"
+NO_ANSWER = "the reference says that there is no answer"
 UNIT = (0.0, 1.0)
 Beta = Annotated[float, Field(gt=0, le=1000)]
 
@@ -35,12 +39,22 @@ def side_by_side(branches: Iterable[Steps[Result]]) -> Steps[list[Result]]:
         answers = {number: [next(replies) for _ in requests] for number, requests in asked.items()}
 
 
-def best_of(row: Row, branches: Iterable[Steps[Score]]) -> Steps[Score]:
+def best_of(row: Row, branches: Iterable[Steps[Score]], lowest: bool = False) -> Steps[Score]:
     """The best score over a row's references, given one branch for each."""
     scores = yield from side_by_side(branches)
-    best = max(range(len(scores)), key=lambda number: -1 if (value := scores[number].value) is None else value)
-    scores[best].details["reference"] = row.references[best]
-    return scores[best]
+
+    def merit(score: Score) -> tuple[bool, float, float]:
+        value = score.value or 0
+        return score.value is not None, -value if lowest else value, score.details.get("probability") or 0
+
+    best, reference = max(zip(scores, row.references, strict=True), key=lambda pair: merit(pair[0]))
+    best.details["reference"] = reference
+    return best
+
+
+def both_decline(response: str, reference: str) -> bool:
+    """Whether the response refuses where the reference too says that there is no answer."""
+    return is_refusal(reference) and is_refusal(response)
 
 
 def identical_reference(row: Row) -> Row:
@@ -70,6 +84,13 @@ def check_claims(text: str, against: str, question: str | None) -> Steps[list[Ve
     return list(verdicts)
 
 
+def check_in_contexts(text: str, row: Row) -> Steps[list[Verdict]]:
+    """A verdict on each statement of a text, with the passage that supports it."""
+    [statements] = yield [Split(text, row.user_input)]
+    [verdicts] = yield [Verify(statements, row.retrieved_contexts or (), row.user_input, locate=True)]
+    return list(verdicts)
+
+
 def f_score(precision: float, recall: float, beta: float) -> float:
     return (1 + beta**2) * precision * recall / (beta**2 * precision + recall) if precision and recall else 0.0
 
@@ -84,7 +105,7 @@ def listed(side: str, verdicts: Iterable[Verdict]) -> list[dict[str, Any]]:
             "probability": verdict.probability,
             "model": verdict.model,
             **({"reason": verdict.reason} if verdict.reason is not None else {}),
-            **({"passage": verdict.passage} if verdict.passage else {}),
+            **({"passage": asdict(verdict.passage)} if verdict.passage else {}),
         }
         for verdict in verdicts
     ]

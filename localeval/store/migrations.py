@@ -16,6 +16,7 @@ MIGRATIONS = (
         run INTEGER NOT NULL REFERENCES runs,
         position INTEGER NOT NULL,
         input TEXT NOT NULL,
+        diagnosis TEXT,
         UNIQUE (run, position)
     );
     CREATE TABLE scores (

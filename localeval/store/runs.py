@@ -88,7 +88,8 @@ class Store:
         with transaction(self._database):
             [number] = self._database.execute(f"SELECT {_NUMBER}", (run.id,)).fetchone()
             self._database.executemany(
-                "INSERT OR REPLACE INTO rows VALUES (?, ?, ?)", ((number, row.position, row.input) for row in rows)
+                "INSERT OR REPLACE INTO rows VALUES (?, ?, ?, ?)",
+                ((number, row.position, row.input, row.diagnosis) for row in rows),
             )
             self._database.executemany(
                 "INSERT OR REPLACE INTO scores VALUES (?, ?, ?, ?, ?, ?)",
@@ -155,16 +156,26 @@ class Store:
         )
         return [{"status": status, "reason": reason, "rows": rows} for status, reason, rows in found]
 
+    def count_diagnoses(self, run: Run) -> dict[str, int]:
+        return dict(
+            self._database.execute(
+                f"SELECT diagnosis, count(*) FROM rows WHERE run = {_NUMBER} AND diagnosis IS NOT NULL "
+                "GROUP BY diagnosis ORDER BY count(*) DESC",
+                (run.id,),
+            )
+        )
+
     def _page(self, run: Run, first: int, most: int) -> list[StoredRow]:
         cursor = self._database.execute(
-            "SELECT position, input, metric, status, value, details FROM rows JOIN scores USING (run, position) "
+            "SELECT position, input, diagnosis, metric, status, value, details "
+            "FROM rows JOIN scores USING (run, position) "
             f"WHERE run = {_NUMBER} AND position >= ? ORDER BY rows.position",
             (run.id, first),
         )
         page: list[StoredRow] = []
         size = 0
-        for (position, text), scores in groupby(cursor, key=itemgetter(0, 1)):
-            page.append(StoredRow(position, text, {score[2]: StoredScore(*score[3:]) for score in scores}))
+        for (position, text, diagnosis), scores in groupby(cursor, key=itemgetter(0, 1, 2)):
+            page.append(StoredRow(position, text, {score[3]: StoredScore(*score[4:]) for score in scores}, diagnosis))
             size += len(text)
             if len(page) == most or size > _PAGE_BYTES:
                 break

@@ -1,6 +1,7 @@
 """Divides evidence into pieces that fit a model, and finds the sentences that bear on a statement."""
 
 import math
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -133,3 +134,16 @@ class Evidence:
             for term in found:
                 holders[term].append(number)
         return holders
+
+
+def divide(text: str, tokens: int) -> list[str]:
+    """A text as overlapping parts of at most about `tokens` each."""
+    evidence = Evidence([text])
+    return [evidence.passage(piece).text for piece in evidence.pieces(tokens)]
+
+
+def closest_text(statement: str, texts: Sequence[str]) -> str:
+    """The few sentences that share most with a statement, to quote."""
+    evidence = Evidence(texts)
+    everything = evidence.pieces(sys.maxsize)
+    return evidence.passage(evidence.best_match(statement, everything[0])[0]).text if everything else ""

@@ -1,13 +1,25 @@
 """Scoring from Python."""
 
+import asyncio
+import threading
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from functools import partial
 from typing import Any
 
-from localeval.core.errors import InputError
+from localeval.core.errors import InputError, RequestFailed
 from localeval.core.places import home_path
 from localeval.workflows.metric import Metric
+from localeval.workflows.metric_specs import as_metric
 from localeval.workflows.result import EvaluationResult
 from localeval.workflows.score import ScoreOptions, score
+
+# Ragas programs pass these to tune what the runner does by itself.
+_UNUSED_BY_US = {"run_config", "batch_size", "callbacks", "token_usage_parser", "allow_nest_asyncio"}
+
+_cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
 
 
 def evaluate(
@@ -15,26 +27,61 @@ def evaluate(
     metrics: Sequence[Metric | str] | None = None,
     llm: Any = None,
     embeddings: Any = None,
+    experiment_name: str | None = None,
     *,
     name: str | None = None,
     column_map: Mapping[str, str] | None = None,
     limit: int | None = None,
     explain: bool = False,
     cache: bool = True,
+    raise_exceptions: bool = False,
     show_progress: bool = True,
+    **from_ragas: Any,
 ) -> EvaluationResult:
     """Scores rows and stores the run, as `localeval score` does."""
+    for unknown in from_ragas.keys() - _UNUSED_BY_US:
+        raise TypeError(f"evaluate() got an unexpected keyword argument {unknown!r}")
     if limit is not None and limit < 1:
         raise InputError(f"limit={limit} is not valid. Give 1 or more, or None for all rows.")
     options = ScoreOptions(
-        metrics=[metrics] if isinstance(metrics, Metric | str) else list(metrics or ()),
+        metrics=_named_by_mode([metrics] if isinstance(metrics, Metric | str) else metrics or ()),
         llm=llm,
         embeddings=embeddings,
         column_map=column_map or {},
         limit=limit,
-        name=name,
+        name=name or experiment_name,
         explain=explain,
         cache=cache,
         show_progress=show_progress,
+        cancelled=_cancelled.get(),
     )
-    return EvaluationResult(score(dataset, options), home_path())
+    result = EvaluationResult(score(dataset, options), home_path())
+    if raise_exceptions and result.summary["failed_rows"]:
+        raise RequestFailed(f"Rows failed: {result}. `localeval show {result.run_id}` says why.")
+    return result
+
+
+async def aevaluate(*arguments: Any, **options: Any) -> EvaluationResult:
+    """As `evaluate`, without blocking the event loop. A cancelled call leaves a run that can be resumed."""
+    cancelled = threading.Event()
+    context = copy_context()
+    context.run(_cancelled.set, cancelled)
+    # A thread of its own: the loop's shared ones are few, and gathered calls are batched only if they overlap.
+    thread = ThreadPoolExecutor(1, thread_name_prefix="localeval-evaluate")
+    try:
+        return await asyncio.wrap_future(thread.submit(context.run, partial(evaluate, *arguments, **options)))
+    finally:
+        cancelled.set()
+        thread.shutdown(wait=False)
+
+
+def _named_by_mode(specs: Sequence[Metric | str]) -> list[Metric]:
+    """Tells two modes of one metric apart as Ragas does: `factual_correctness(mode=recall)`."""
+    metrics = [as_metric(spec) for spec in specs]
+    uses = Counter(metric.name for metric in metrics)
+    return [
+        metric(name=f"{metric.name}(mode={metric.mode})")
+        if uses[metric.name] > 1 and hasattr(metric, "mode")
+        else metric
+        for metric in metrics
+    ]

@@ -7,9 +7,9 @@ from types import TracebackType
 from typing import Any, Self
 
 from localeval.core.backend import Backend
-from localeval.core.errors import InputError
 from localeval.core.notices import notices
 from localeval.judges.catalogue import embedder_settings, judge_settings
+from localeval.judges.frameworks import wrap_chat, wrap_embedder
 from localeval.judges.loop import run_on_loop
 from localeval.judges.registry import backend_for
 
@@ -53,16 +53,16 @@ class Judge:
 def judge_backend(llm: Any) -> Backend:
     judge = Judge(llm) if llm is None or isinstance(llm, str | os.PathLike) else llm
     if not isinstance(judge, Judge):
-        raise InputError(f'llm= takes a judge spec such as "vllm:MODEL" or a Judge, and not a {type(llm).__name__}.')
+        return wrap_chat(llm)._judge
     if judge._choice:
         notices.info("%s", judge._choice)
     return backend_for(judge._settings)
 
 
 def embedder_backend(embeddings: Any) -> Backend:
-    if embeddings is not None and not isinstance(embeddings, str | os.PathLike):
-        raise InputError(f"embeddings= takes a model's name or folder, and not a {type(embeddings).__name__}.")
-    return backend_for(embedder_settings(None if embeddings is None else os.fspath(embeddings)))
+    if embeddings is None or isinstance(embeddings, str | os.PathLike):
+        return backend_for(embedder_settings(None if embeddings is None else os.fspath(embeddings)))
+    return wrap_embedder(embeddings)
 
 
 class Models:

@@ -2,10 +2,10 @@
 
 import asyncio
 import copy
+import inspect
 import json
-import math
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -64,11 +64,18 @@ class Metric:
 
     def single_turn_score(self, sample: Any, callbacks: None = None) -> float:
         """One row's score, or NaN if there is nothing to judge. Raises if a field is missing or the judge fails."""
-        return _number(self._score(sample))
+        return float(self._score(sample))
 
     async def single_turn_ascore(self, sample: Any, callbacks: None = None, timeout: float | None = None) -> float:
         """As `single_turn_score`. Calls that are gathered are batched."""
-        return _number(await asyncio.wait_for(self._ascore(sample), timeout))
+        return float(await asyncio.wait_for(self._ascore(sample), timeout))
+
+    def score(self, **fields: Any) -> Score:
+        """One row's score with its evidence, as in `faithfulness.score(response=..., retrieved_contexts=[...])`."""
+        return self._score(fields)
+
+    async def ascore(self, **fields: Any) -> Score:
+        return await self._ascore(fields)
 
     def _score(self, sample: Any) -> Score:
         job = self._job(sample)
@@ -120,6 +127,10 @@ def bind(metric: Metric, models: Models, explain: bool) -> tuple[Scorer, MetricI
     signature = {"metric": f"{definition.name}:{definition.version}"}
     if shown := [f"{name}={_brief(value)}" for name, value in sorted(parameters.items()) if value is not None]:
         signature["parameters"] = ",".join(shown)
+    if not definition.function.__module__.startswith("localeval."):
+        # So that an edit shows in the signature even if nobody raises the version.
+        with suppress(OSError, TypeError):
+            signature["code"] = digest(inspect.getsource(definition.function))[:8]
     judge = embedder = None
     if "judge" in definition.models(parameters):
         judge = models.judge if metric.llm is None else judge_backend(metric.llm)
@@ -141,7 +152,3 @@ def _outcome(job: Job) -> Score:
     if score.status == "failed":
         raise RequestFailed(f"{name} failed: {score.reason}")
     return score
-
-
-def _number(score: Score) -> float:
-    return math.nan if score.value is None else score.value

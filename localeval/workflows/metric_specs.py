@@ -1,11 +1,20 @@
 """Reads what `-m` takes."""
 
 import ast
+import importlib
+import os
+import re
+import sys
+from pathlib import Path
 from typing import Any
 
-from localeval.core.errors import InputError, did_you_mean
+from localeval.core.errors import InputError, describe, did_you_mean
+from localeval.core.toml_files import read_toml, validated
 from localeval.scoring.builtin import BUILT_IN
+from localeval.scoring.rubric import Rubric, rubric_metric
 from localeval.workflows.metric import Metric, from_definition
+
+_SPEC = re.compile(r"([^=]*\.toml|[^(]*)\s*(?:\((.*))?", re.DOTALL | re.IGNORECASE)
 
 
 def as_metric(spec: Any) -> Metric:
@@ -14,16 +23,48 @@ def as_metric(spec: Any) -> Metric:
         return spec()
     if isinstance(spec, Metric):
         return spec
+    if isinstance(spec, os.PathLike):
+        spec = os.fspath(spec)
     if not isinstance(spec, str):
-        raise InputError(f"{spec!r} is not a metric. Give one from localeval.metrics, or its name.")
-    name, bracket, arguments = spec.strip().partition("(")
-    return _named(name.strip())(**(_keywords(spec, arguments) if bracket else {}))
+        raise InputError(f"{spec!r} is not a metric. Give one from localeval.metrics, or put @metric above your own.")
+    found = _SPEC.fullmatch(spec.strip())
+    assert found
+    name, arguments = found[1].strip(), found[2]
+    return _named(name)(**({} if arguments is None else _keywords(spec, arguments)))
 
 
 def _named(name: str) -> Metric:
+    if name.lower().endswith(".toml"):
+        path = Path(name).expanduser()
+        return from_definition(rubric_metric(validated(Rubric, read_toml(path, latest_format=1), name), path.stem))
+    if ":" in name:
+        return _imported(name)
     if name not in BUILT_IN:
-        raise InputError(f"Unknown metric {name!r}.{did_you_mean(name, BUILT_IN)} The metrics: {', '.join(BUILT_IN)}.")
+        raise InputError(
+            f"Unknown metric {name!r}.{did_you_mean(name, BUILT_IN)} Give RUBRIC.toml, MODULE:NAME, or one of: "
+            f"{', '.join(BUILT_IN)}."
+        )
     return from_definition(BUILT_IN[name])
+
+
+def _imported(spec: str) -> Metric:
+    where, _, name = spec.rpartition(":")
+    path = Path(where)
+    folder, module_name = (path.parent, path.stem) if path.suffix == ".py" else (Path(), where)
+    if str(folder.resolve()) not in sys.path:
+        sys.path.append(str(folder.resolve()))  # Last, so that a stray file there shadows no library.
+    try:
+        importlib.invalidate_caches()
+        module = importlib.import_module(module_name)
+    except Exception as error:
+        raise InputError(f"Cannot import {where} for the metric {spec}: {describe(error)}.") from error
+    if not isinstance(found := getattr(module, name, None), Metric):
+        held = [key for key, value in vars(module).items() if isinstance(value, Metric)]
+        raise InputError(
+            f"{getattr(module, '__file__', where)} has no metric {name}.{did_you_mean(name, held)} "
+            "Put @metric above the function."
+        )
+    return found
 
 
 def _keywords(spec: str, arguments: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from itertools import chain
 from localeval.core.encoding import digest, to_json
 from localeval.core.errors import InputError
 from localeval.core.notices import notices
-from localeval.core.row import Row
+from localeval.core.row import Row, alternatives
 from localeval.core.run import output_columns
 from localeval.data.columns import map_columns, name_columns
 from localeval.data.records import Record, Source, check_nesting
@@ -53,16 +53,15 @@ def plan_run(source: Source, metrics: Sequence[Metric] | None, column_map: Mappi
     filled = _filled_fields(row for row in rows if isinstance(row, Row))
 
     if not metrics:
-        metrics = [from_definition(definition) for definition in MAIN if filled.issuperset(definition.needs)]
+        metrics = [from_definition(definition) for definition in MAIN if not definition.lacking(filled)]
         if not metrics:
-            missing = next(field for field in MAIN[0].needs if field not in filled)
+            missing = "response" if "response" not in filled else "reference"
             raise _lacks(source, columns, missing, "Every main metric lacks a column", filled)
         notices.info("Metrics that the columns allow: %s", ", ".join(metric.name for metric in metrics))
     present = {"reference" if field == "references" else field for field in mapping}
     for metric in metrics:
-        for field in metric._definition.needs:
-            if field not in present:
-                raise _lacks(source, columns, field, f"{metric.name} needs {field}", filled)
+        if need := metric._definition.lacking(present):
+            raise _lacks(source, columns, need, f"{metric.name} needs {need}", filled)
     check_names([metric.name for metric in metrics], columns, source.name)
     return Plan(chain(head, source.records), with_standard_names(mapping), list(metrics), head_digest)
 
@@ -102,9 +101,9 @@ def _filled_fields(rows: Iterable[Row]) -> set[str]:
 
 
 def _lacks(source: Source, columns: Sequence[str], field: str, who: str, filled: set[str]) -> InputError:
-    possible = [name for name, definition in BUILT_IN.items() if filled.issuperset(definition.needs)]
+    possible = [name for name, definition in BUILT_IN.items() if not definition.lacking(filled)]
     return InputError(
         f"{who}, and {source.name} has no {field} column. Its columns: {name_columns(columns)}. "
-        f"Name the right one with --map {field}=COLUMN (column_map= in Python)."
+        f"Name the right one with --map {alternatives(field)[0]}=COLUMN (column_map= in Python)."
         + (f" Metrics that can run as it is: {', '.join(possible)}." if possible else "")
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -38,6 +39,10 @@ class EvaluationResult:
 
     def __getitem__(self, name: str) -> list[float]:
         """One metric's score for each row. A row with no score is NaN, and `to_pandas` says why."""
+        if name not in self._run.metrics and (found := re.fullmatch(r"(.+)\((mode=\w+)\)", str(name))):
+            info = self._run.metrics.get(found[1])  # Ragas puts the mode into the name.
+            if info and found[2] in info.signature.get("parameters", "").replace('"', "").split(","):
+                name = found[1]
         if name not in self._run.metrics:
             raise KeyError(f"This run has no metric {name!r}.{did_you_mean(str(name), self._run.metrics)}")
         return [_number(row, name) for row in self._rows()]
@@ -63,6 +68,8 @@ class EvaluationResult:
             frame[f"{name}_status"] = [row.scores[name].status for row in rows]
             if details:
                 frame[f"{name}_details"] = [json.loads(row.scores[name].details) for row in rows]
+        if details and self.summary["diagnosis"] and "diagnosis" not in frame:
+            frame["diagnosis"] = [row.diagnosis for row in rows]
         return frame
 
     def _rows(self) -> Iterator[StoredRow]:

@@ -2,6 +2,7 @@
 
 import datetime
 import os
+import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
@@ -23,6 +24,7 @@ from localeval.data.writers import check_output, write_run
 from localeval.engine.cache import Cache, cache_path
 from localeval.engine.runner import Job, Runner, Scorer
 from localeval.report.progress import RowProgress, row_progress
+from localeval.scoring.diagnosis import DIAGNOSED, LOW, diagnose
 from localeval.store.runs import Store
 from localeval.workflows.judge import Models
 from localeval.workflows.metric import bind
@@ -49,6 +51,7 @@ class ScoreOptions:
     explain: bool = False
     cache: bool = True
     show_progress: bool = True
+    cancelled: threading.Event | None = None
 
 
 def score(data: Any, options: ScoreOptions) -> Run:
@@ -88,6 +91,9 @@ class _Scoring:
         self, store: Store, run: Run, scorers: list[Scorer], options: ScoreOptions, progress: RowProgress
     ) -> None:
         self._store, self._run, self._scorers, self._options, self._progress = store, run, scorers, options, progress
+        self._diagnosed = {
+            info.metric: name for name, info in reversed(run.metrics.items()) if info.metric in DIAGNOSED
+        }
         self._usage = Usage()
         self._rows_read = 0
         self._unsaved: list[StoredRow] = []
@@ -116,6 +122,8 @@ class _Scoring:
             try:
                 for finished in runner.run(self._jobs(records)):
                     self._keep(finished)
+                    if self._options.cancelled and self._options.cancelled.is_set():
+                        raise RunIncomplete("The call was cancelled.")
             except BaseException:
                 with suppress(LocalevalError):  # The first error is the one to report.
                     self._keep(runner.take_finished())
@@ -150,16 +158,28 @@ class _Scoring:
 
     def _keep(self, finished: list[Job]) -> None:
         for job in finished:
+            diagnosis = self._diagnose(job)
             scores = {
                 name: StoredScore(one.status, one.value, to_json(one.details)) for name, one in job.scores.items()
             }
             position, text = job.tag
-            self._unsaved.append(StoredRow(position, text, scores))
+            self._unsaved.append(StoredRow(position, text, scores, diagnosis))
             self._unsaved_bytes += job.size
         self._progress.advance(len(finished))
         overdue = time.monotonic() - self._saved_at >= _SAVE_SECONDS
         if overdue or len(self._unsaved) >= _SAVE_ROWS or self._unsaved_bytes >= _SAVE_BYTES:
             self._save()
+
+    def _diagnose(self, job: Job) -> str | None:
+        """The cause also goes into the low scores' details, so that it travels with an exported row."""
+        if not self._diagnosed or isinstance(job.row, str):
+            return None
+        scores = {metric: job.scores[name] for metric, name in self._diagnosed.items()}
+        if cause := diagnose(job.row, scores):
+            for score in scores.values():
+                if score.value is not None and score.value < LOW:
+                    score.details["diagnosis"] = cause
+        return cause
 
     def _save(self) -> None:
         if self._unsaved:

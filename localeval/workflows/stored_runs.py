@@ -49,7 +49,12 @@ def show_run(id_or_name: str, metric: str | None, limit: int) -> dict[str, Any]:
                 for score in [stored.scores[name]]
             }
             worst.append(
-                {"row": stored.position + 1, **asdict(row if isinstance(row, Row) else Row()), "scores": scores}
+                {
+                    "row": stored.position + 1,
+                    **asdict(row if isinstance(row, Row) else Row()),
+                    "diagnosis": stored.diagnosis,
+                    "scores": scores,
+                }
             )
         summary = run.summary or summarise(store, run, Usage())
         return {**summary, "status": "complete" if run.summary else "unfinished", "sorted_by": metric, "worst": worst}

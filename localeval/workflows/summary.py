@@ -57,5 +57,6 @@ def summarise(store: Store, run: Run, usage: Usage) -> dict[str, Any]:
             }
             for name, info in run.metrics.items()
         },
+        "diagnosis": store.count_diagnoses(run),
         "usage": asdict(usage),
     }

@@ -1,0 +1,104 @@
+"""Wrappers for LangChain's and LlamaIndex's models. Neither library is imported until one of its models is called."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from localeval.core.errors import InputError
+from localeval.judges.wrapped import WrappedChat, WrappedEmbedder
+
+
+class LangchainLLMWrapper(WrappedChat):
+    """A LangChain chat model or LLM as a judge."""
+
+    def __init__(self, langchain_llm: Any) -> None:
+        super().__init__(_with_method(langchain_llm, "invoke", "a LangChain model"))
+
+    def _chat(self, messages: Sequence[tuple[str, str]], options: dict[str, Any]) -> tuple[str, str | None, int, int]:
+        with _no_tracing():
+            reply = self._model.invoke(list(messages), **options)
+        if isinstance(reply, str):
+            return reply, None, 0, 0
+        metadata, usage = getattr(reply, "response_metadata", {}), getattr(reply, "usage_metadata", None) or {}
+        text = reply.content if isinstance(reply.content, str) else str(reply.text)
+        ending = metadata.get("finish_reason") or metadata.get("done_reason") or metadata.get("stop_reason")
+        return text, ending, usage.get("input_tokens", 0), usage.get("output_tokens", 0)
+
+
+class LlamaIndexLLMWrapper(WrappedChat):
+    """A LlamaIndex LLM as a judge."""
+
+    def __init__(self, llm: Any) -> None:
+        super().__init__(_with_method(llm, "chat", "a LlamaIndex LLM"))
+
+    def _chat(self, messages: Sequence[tuple[str, str]], options: dict[str, Any]) -> tuple[str, str | None, int, int]:
+        from llama_index.core.llms import ChatMessage
+
+        reply = self._model.chat([ChatMessage(role=role, content=text) for role, text in messages], **options)
+        choices, usage = getattr(reply.raw, "choices", None), getattr(reply.raw, "usage", None)
+        counts = (getattr(usage, name, 0) or 0 for name in ("prompt_tokens", "completion_tokens"))
+        return reply.message.content or "", choices[0].finish_reason if choices else None, next(counts), next(counts)
+
+
+class LangchainEmbeddingsWrapper(WrappedEmbedder):
+    """LangChain embeddings as an embedder."""
+
+    def __init__(self, embeddings: Any) -> None:
+        super().__init__(_with_method(embeddings, "embed_documents", "LangChain embeddings"))
+
+    def _embed(self, texts: list[str]) -> Sequence[Sequence[float]]:
+        with _no_tracing():
+            return list(self._model.embed_documents(texts))
+
+
+class LlamaIndexEmbeddingsWrapper(WrappedEmbedder):
+    """A LlamaIndex embedding model as an embedder."""
+
+    def __init__(self, embeddings: Any) -> None:
+        super().__init__(_with_method(embeddings, "get_text_embedding_batch", "a LlamaIndex embedding model"))
+
+    def _embed(self, texts: list[str]) -> Sequence[Sequence[float]]:
+        return list(self._model.get_text_embedding_batch(texts))
+
+
+def wrap_chat(model: Any) -> WrappedChat:
+    if isinstance(model, WrappedChat):
+        return model
+    if hasattr(model, "invoke"):
+        return LangchainLLMWrapper(model)
+    if hasattr(model, "chat") and hasattr(model, "complete"):
+        return LlamaIndexLLMWrapper(model)
+    raise InputError(
+        f'llm= takes a judge spec such as "vllm:MODEL", a Judge, or a LangChain or LlamaIndex model, '
+        f"and not a {type(model).__name__}."
+    )
+
+
+def wrap_embedder(model: Any) -> WrappedEmbedder:
+    if isinstance(model, WrappedEmbedder):
+        return model
+    if hasattr(model, "embed_documents"):
+        return LangchainEmbeddingsWrapper(model)
+    if hasattr(model, "get_text_embedding_batch"):
+        return LlamaIndexEmbeddingsWrapper(model)
+    raise InputError(
+        f"embeddings= takes a model's name or folder, or LangChain or LlamaIndex embeddings, "
+        f"and not a {type(model).__name__}."
+    )
+
+
+def _with_method(model: Any, method: str, expected: str) -> Any:
+    if not callable(getattr(model, method, None)):
+        raise InputError(f"This wrapper takes {expected}, and a {type(model).__name__} has no {method} method.")
+    return model
+
+
+def _no_tracing() -> AbstractContextManager[Any]:
+    """With LANGSMITH_TRACING set, LangChain would upload every row that we show it."""
+    if "langchain_core" not in sys.modules:
+        return nullcontext()
+    from langsmith import tracing_context
+
+    context: AbstractContextManager[Any] = tracing_context(enabled=False)
+    return context

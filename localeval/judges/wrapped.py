@@ -1,0 +1,150 @@
+"""Models that another library runs. They are known only by what they say of themselves, and may ignore a grammar."""
+
+import asyncio
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from localeval.core.backend import current_ticket
+from localeval.core.errors import RequestFailed, RunIncomplete, TooLong, describe
+from localeval.core.requests import Embed, Request
+from localeval.core.signature import Signature
+from localeval.judges.chat import ChatJudge
+from localeval.judges.completion import PAST_THE_WINDOW, UNSTATED_WINDOW, Call, Completion, Traits, response_format
+from localeval.judges.control_tokens import ControlTokens
+from localeval.judges.scheduling import Batcher, Slots, together
+from localeval.judges.templates import Templates
+from localeval.judges.vectors import unit_vector
+from localeval.text.evidence import divide
+from localeval.text.words import estimate_tokens
+
+Result = TypeVar("Result")
+
+_CONCURRENCY = 16
+_FAILURES_IN_A_ROW = 50
+_EMBEDDED_TOKENS = 256
+_UNREACHABLE = re.compile(r"Connect|Authentication|PermissionDenied|NotFound")
+_THINKING = re.compile(r"<think>.*?</think>", re.DOTALL)
+
+_threads = ThreadPoolExecutor(4 * _CONCURRENCY, thread_name_prefix="localeval-wrapped")
+
+
+class _Wrapped:
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self._failures = 0
+        self._name = self._attribute("model_name", "model", "model_id", "repo_id", "deployment_name")
+        # With no name, nothing tells it from another model, so its answers are cached for this object alone.
+        identity = f"{type(model).__name__}:{self._name or f'unnamed-{os.urandom(4).hex()}'}"
+        address = urlsplit(self._attribute("openai_api_base", "api_base", "base_url", "endpoint_url") or "")
+        self._identity = identity + (f"@{address.netloc.rpartition('@')[2]}{address.path}" if address.netloc else "")
+
+    async def close(self) -> None:
+        """The model is its owner's to close."""
+
+    def _attribute(self, *names: str) -> str | None:
+        return next((value for name in names if isinstance(value := getattr(self._model, name, None), str)), None)
+
+    def _guarded(self, call: Callable[[], Result]) -> Result:
+        """An error fails its row, unless it shows that every row would fail."""
+        try:
+            result = call()
+        except Exception as error:
+            message = f"{self._identity} raised {describe(error)[:300]}"
+            if PAST_THE_WINDOW.search(message):
+                raise TooLong(message) from error
+            self._failures += 1
+            if _UNREACHABLE.search(type(error).__name__) or self._failures >= _FAILURES_IN_A_ROW:
+                raise RunIncomplete(message) from error
+            raise RequestFailed(message) from error
+        self._failures = 0
+        return result
+
+
+class WrappedChat(_Wrapped, ABC):
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        self._slots = Slots(_CONCURRENCY)
+        self._speaks_openai = any("OpenAI" in base.__name__ for base in type(model).__mro__)
+        self._takes_schema = self._speaks_openai
+
+    @abstractmethod
+    def _chat(self, messages: Sequence[tuple[str, str]], options: dict[str, Any]) -> tuple[str, str | None, int, int]:
+        """The reply, why it ended, and the prompt and generated tokens."""
+
+    @cached_property
+    def _judge(self) -> ChatJudge:
+        return ChatJudge(self, Templates("chat", None))
+
+    def fingerprint(self) -> Signature:
+        temperature = 0 if self._speaks_openai else getattr(self._model, "temperature", "unknown")
+        return {"judge": f"wrapped:{self._identity}", "checkpoint": "unverified", "temperature": str(temperature)}
+
+    async def traits(self) -> Traits:
+        return Traits(self._name or type(self._model).__name__, UNSTATED_WINDOW, ControlTokens(), bare_labels=False)
+
+    async def complete(self, call: Call) -> Completion:
+        async with self._slots.take():
+            text, ending, prompt_tokens, generated_tokens = await asyncio.get_running_loop().run_in_executor(
+                _threads, self._guarded, lambda: self._send(call)
+            )
+        usage = current_ticket.get().usage
+        usage.prompt_tokens += prompt_tokens
+        usage.generated_tokens += generated_tokens
+        return Completion(_json_within(text), finished=str(ending).lower() not in ("length", "max_tokens"))
+
+    def _send(self, call: Call) -> tuple[str, str | None, int, int]:
+        if not self._speaks_openai:
+            return self._chat(call.messages, {})
+        options = {"temperature": 0, "max_tokens": call.max_tokens, "frequency_penalty": call.frequency_penalty}
+        if not (self._takes_schema and call.schema):
+            return self._chat(call.messages, options)
+        body = (getattr(self._model, "extra_body", None) or {}) | {"response_format": response_format(call.schema)}
+        try:
+            return self._chat(call.messages, options | {"extra_body": body})
+        except Exception as error:
+            if getattr(error, "status_code", None) not in (400, 422) or PAST_THE_WINDOW.search(str(error)):
+                raise
+        reply = self._chat(call.messages, options)
+        self._takes_schema = False
+        return reply
+
+
+class WrappedEmbedder(_Wrapped, ABC):
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        self._batcher: Batcher[str, Any] = Batcher(
+            lambda texts: self._guarded(lambda: self._all(texts)), lambda _: 1, 32
+        )
+
+    @abstractmethod
+    def _embed(self, texts: list[str]) -> Sequence[Sequence[float]]: ...
+
+    def fingerprint(self, templates: Iterable[str] = ()) -> Signature:
+        size = getattr(self._model, "dimensions", None)
+        return {"embedder": f"wrapped:{self._identity},unverified" + (f",{size}" if size else "")}
+
+    async def answer(self, request: Request) -> Any:
+        assert isinstance(request, Embed)
+        pieces = divide(request.text, _EMBEDDED_TOKENS)
+        vectors = await together(map(self._batcher.submit, pieces))
+        return unit_vector(
+            sum(unit_vector(one) * estimate_tokens(piece) for one, piece in zip(vectors, pieces, strict=True))
+        )
+
+    def _all(self, texts: list[str]) -> Sequence[Sequence[float]]:
+        if len(vectors := self._embed(texts)) != len(texts):
+            raise ValueError(f"{len(vectors)} vectors for {len(texts)} texts")
+        return vectors
+
+
+def _json_within(text: str) -> str:
+    """The JSON object in a reply that may have prose or a code fence around it."""
+    text = _THINKING.sub("", text)
+    start, end = text.find("{"), text.rfind("}")
+    return text[start : end + 1] if 0 <= start < end else text

@@ -1,0 +1,19 @@
+from localeval.core.requests import Steps
+from localeval.core.row import Row
+from localeval.core.score import Score
+from localeval.scoring.definition import metric
+from localeval.scoring.grades import explain_verdict, grade, strength
+from localeval.scoring.steps import NO_CLAIMS, UNIT, check_in_contexts, listed
+
+
+@metric(version=1, needs=("response", "retrieved_contexts"), uses=["judge"], bounds=UNIT)
+def groundedness(row: Row) -> Steps[Score]:
+    """1 if the contexts support all of the response. The weakest statement decides."""
+    verdicts = yield from check_in_contexts(row.response or "", row)
+    if not verdicts:
+        return Score.skipped(NO_CLAIMS)
+    weakest = min(verdicts, key=strength)
+    explanation = explain_verdict(weakest, "The retrieved text", list(row.retrieved_contexts or ()))
+    if weakest.supported and len(verdicts) > 1:
+        explanation = f"All {len(verdicts)} statements are supported. The least certain: {explanation}"
+    return grade(weakest.supported, weakest.probability, explanation, statements=listed("response", verdicts))

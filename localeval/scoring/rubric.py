@@ -1,0 +1,74 @@
+"""A metric from a rubric: criteria, named levels with scores, and the fields that the judge sees."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from localeval.core.encoding import digest
+from localeval.core.requests import MAX_LABELS, Choose, Steps, Template
+from localeval.core.row import Row
+from localeval.core.score import Score
+from localeval.scoring.definition import Definition, metric
+
+
+class Level(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", allow_inf_nan=False, str_strip_whitespace=True, coerce_numbers_to_str=True
+    )
+
+    name: str = Field(min_length=1)
+    score: float
+    description: str = ""
+
+
+class Rubric(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    format: int = 1
+    name: str | None = None
+    criteria: str = Field(min_length=1)
+    fields: list[Literal["user_input", "response", "reference", "retrieved_contexts"]] = Field(min_length=1)
+    levels: list[Level] = Field(min_length=2, max_length=MAX_LABELS)
+    higher_is_better: bool = True
+
+    @field_validator("levels")
+    @classmethod
+    def _differ(cls, levels: list[Level]) -> list[Level]:
+        if len({level.name for level in levels}) < len(levels):
+            raise ValueError("two levels have the same name")
+        return levels
+
+
+def rubric_metric(rubric: Rubric, name: str) -> Definition:
+    # The best level comes first, since it is the one that a piece of long contexts may earn for the whole.
+    levels = sorted(rubric.levels, key=lambda level: level.score, reverse=rubric.higher_is_better)
+    scores = {level.name: level.score for level in levels}
+    wording: dict[str, Any] = {
+        "criteria": rubric.criteria,
+        "levels": {level.name: level.description for level in levels},
+    }
+
+    @metric(
+        name=rubric.name or name,
+        version=digest([wording, scores, rubric.fields])[:8],
+        needs=rubric.fields,
+        uses=["judge"],
+        templates=["rubric"],
+        higher_is_better=rubric.higher_is_better,
+        bounds=(min(scores.values()), max(scores.values())),
+    )
+    def graded(row: Row) -> Steps[Score]:
+        texts = {"user_input": [row.user_input], "reference": row.references, "response": [row.response]}
+        shown = {field: texts[field] if field in rubric.fields else [] for field in texts}
+        contexts = "\n\n".join(row.retrieved_contexts or ()) if "retrieved_contexts" in rubric.fields else None
+        [choice] = yield [Choose(Template("rubric", wording | shown), list(scores), contexts)]
+        explanation = choice.reason or wording["levels"][choice.label] or choice.label
+        return Score(
+            scores[choice.label],
+            level=choice.label,
+            probabilities=choice.probabilities,
+            explanation=explanation,
+            model=choice.model,
+        )
+
+    return graded

@@ -1,0 +1,54 @@
+"""The metrics that need no model. Text is normalised as SQuAD's official scoring does it."""
+
+import re
+import string
+from collections import Counter
+from collections.abc import Callable
+
+from localeval.core.row import Row
+from localeval.core.score import Score
+from localeval.scoring.definition import metric
+from localeval.scoring.steps import UNIT
+
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_ARTICLES = re.compile(r"\b(?:a|an|the)\b")
+_NEEDS = ("response", "reference")
+
+
+@metric(version=1, needs=_NEEDS, bounds=UNIT)
+def exact_match(row: Row) -> Score:
+    """1 if the response and a reference have the same words in the same order."""
+    return _best(row, lambda said, expected: said == expected)
+
+
+@metric(version=1, needs=_NEEDS, bounds=UNIT)
+def token_f1(row: Row) -> Score:
+    """The F1 of the response's and the reference's words."""
+    return _best(row, lambda said, expected: 2 * _shared(said, expected) / (len(said) + len(expected)))
+
+
+@metric(version=1, needs=_NEEDS, bounds=UNIT)
+def token_recall(row: Row) -> Score:
+    """The share of the reference's words that the response has."""
+    return _best(row, lambda said, expected: _shared(said, expected) / len(expected))
+
+
+def _best(row: Row, compare: Callable[[list[str], list[str]], float]) -> Score:
+    said = _tokens(row.response or "")
+    best, closest = -1.0, None
+    for reference in row.references:
+        expected = _tokens(reference)
+        value = compare(said, expected) if said and expected else said == expected
+        if value > best:
+            best, closest = value, reference
+    return Score(best, reference=closest)
+
+
+def _tokens(text: str) -> list[str]:
+    return _ARTICLES.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split()
+
+
+def _shared(said: list[str], expected: list[str]) -> int:
+    if len(distinct := set(expected)) == len(expected):  # The usual case, and much the quicker.
+        return len(distinct.intersection(said))
+    return (Counter(said) & Counter(expected)).total()

@@ -1,0 +1,104 @@
+"""`@metric`, rubrics and `-m module:name`."""
+
+import shutil
+import threading
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, run, run_json, scored, write_rows
+
+from localeval import InputError, Score, Split, evaluate, metric
+
+ROW = {"user_input": "Why?", "response": "A is so. B is so.", "reference": "SECRET", "retrieved_contexts": ["A is so."]}
+RUBRIC = (ROOT / "examples" / "politeness.toml").read_text()
+
+
+@metric(version=2, needs=["response"])
+def length(row, *, unit: int = 1):
+    return Score(len(row.response) / unit, thread=threading.current_thread().name)
+
+
+def test_parameters_are_checked_and_enter_the_signature():
+    result = evaluate([{"response": "abcd"}], [length, length(unit=2, name="halves")], show_progress=False)
+    assert result.scores == [{"length": 4, "halves": 2}]
+    assert result.summary["metrics"]["halves"]["signature"].startswith("length:2|parameters:unit=2|code:")
+    assert length.score(response="ab").details == {"thread": "MainThread"}
+    with pytest.raises(InputError, match="unit='x' is not valid"):
+        length(unit="x")
+
+
+def raises(row):
+    return 1 / 0
+
+
+def returns_nothing(row):
+    yield []
+
+
+def returns_nan(row):
+    return float("nan")
+
+
+def yields_no_list(row):
+    yield Split("x")
+
+
+def splits_nothing(row):
+    yield [Split(None)]
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (raises, "ZeroDivisionError"),
+        (returns_nothing, "returned None"),
+        (returns_nan, "returned nan"),
+        (yields_no_list, "a list of requests"),
+        (splits_nothing, "takes text"),
+    ],
+)
+def test_a_faulty_metric_fails_its_row_with_the_cause(function, reason):
+    [(_, status, details)] = scored([ROW], metric(function))
+    assert status == "failed"
+    assert reason in details["reason"]
+
+
+def test_a_python_metric_loads_from_a_module_or_a_file(server):
+    shutil.copy(ROOT / "examples" / "my_metrics.py", "local.py")
+    server.script = lambda call: server.label(call, "no") if call.statement == "B is so." else None
+    specs = ["-m", "local:word_count(name='n')", "-m", f"{ROOT}/examples/my_metrics.py:contradictions"]
+    summary = run_json("score", write_rows([ROW]), "--judge", server.url, *specs)
+    assert {name: one["mean"] for name, one in summary["metrics"].items()} == {"n": 6, "contradictions": 0.5}
+    assert "Did you mean word_count?" in run("score", "rows.jsonl", "-m", "local:wordcount", status=2).stderr
+    assert "Cannot import absent" in run("score", "rows.jsonl", "-m", "absent:x", status=2).stderr
+
+
+def test_a_rubric_shows_only_its_fields_and_signs_its_wording(server):
+    server.script = lambda call: server.label(call, "rude")
+    Path("tone (new).toml").write_text(RUBRIC)
+    command = ["score", write_rows([ROW]), "--judge", server.url, "-m", "tone (new).toml(name='tone')"]
+    before = run_json(*command)["metrics"]["tone"]
+    assert before["mean"] == 0
+    assert "A is so. B is so." in server.calls[0].prompt
+    assert "SECRET" not in server.calls[0].prompt
+    Path("tone (new).toml").write_text(RUBRIC.replace("score = 0", "score = 0.25"))
+    after = run_json(*command)["metrics"]["tone"]
+    assert after["mean"] == 0.25
+    assert after["signature"] != before["signature"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("criteria", "criterion", "Did you mean criteria?"),
+        ('"user_input"', '"mood"', "fields.1: Input should be"),
+        ("score = 0", 'score = "low"', "levels.2.score"),
+        ('"rude"', '"polite"', "the same name"),
+        ("format = 1", "format = 2", "Upgrade localeval"),
+        ("format = 1", "format =", "not valid TOML"),
+    ],
+)
+def test_a_bad_rubric_names_its_fault(old, new, message):
+    Path("tone.toml").write_text(RUBRIC.replace(old, new))
+    with pytest.raises(InputError, match=message):
+        evaluate([ROW], ["tone.toml"])

@@ -51,7 +51,7 @@ def test_the_example_rows_get_their_grades_and_causes():
     assert list(frame["correctness"]) == [1, 0, 0, 1, 0, 1]
     assert list(frame["relevance"]) == [1, 1, 1, 1, 0, 1]
     assert list(frame["groundedness"].fillna(-1)) == [1, 0, 0, 0, -1, 1]
-    assert list(frame["retrieval_relevance"].drop(1)) == [1] * 5
+    assert list(frame["retrieval_relevance"]) == [1, 0, 1, 1, 1, 1]
     assert list(frame["diagnosis"].fillna("")) == [
         "", "retrieval_missed", "generator_failed", "unsupported_claims", "refusal", "padded_reference",
     ]  # fmt: skip

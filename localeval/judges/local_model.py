@@ -121,7 +121,9 @@ class LocalModel:
                         tokens[row].append(self._token(logits[row]))
                     if chosen == end or len(replies[row]) >= jobs[row].call.max_tokens:
                         active.remove(row)
-                past = {name: output[name] for name in ("cache", "past_key_values") if name in output}
+                past = (
+                    {"cache": output.cache} if hasattr(output, "cache") else {"past_key_values": output.past_key_values}
+                )
                 positions = positions[:, -1:] + 1
                 mask = torch.nn.functional.pad(mask, (0, 1), value=1)
         texts = self._tokenizer.batch_decode(replies, skip_special_tokens=True, clean_up_tokenization_spaces=False)

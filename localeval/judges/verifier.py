@@ -90,7 +90,9 @@ class VerifierJudge:
         if isinstance(request.prompt, Template) and "hypothesis" in question:
             model, parts = await self._route(question)
             if isinstance(model, TextToText):
-                shares = await model.score(parts["prompt"], request.labels)
+                yes, no = await model.score(parts["prompt"], request.labels)
+                even = float(parts.get("even_odds", 0.5))  # The model's probability that should count as a half.
+                shares = [yes / even, no / (1 - even)]
             else:
                 supported, *_ = await model.entail(parts["premise"], parts["hypothesis"])
                 shares = [supported, 1 - supported]

@@ -40,8 +40,12 @@ def print_summary(summary: dict[str, Any]) -> None:
         screen.print("Likely causes of low rows:")
         for cause, count in summary["diagnosis"].items():
             screen.print(f"  {count}  {_CAUSES[cause]}")
+    said: set[str] = set()
     for name, metric in metrics.items():
-        screen.print(inert(f"Signature of {name}: {metric['signature']}"), style="dim", soft_wrap=True)
+        fields = metric["signature"].split("|")
+        brief = (f"{one.partition(':')[0]}:as above" if one in said and "@" in one else one for one in fields)
+        screen.print(inert(f"Signature of {name}: {'|'.join(brief)}"), style="dim", soft_wrap=True)
+        said.update(fields)
     usage = summary["usage"]
     if not unfinished:
         screen.print(

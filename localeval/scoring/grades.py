@@ -19,7 +19,7 @@ def explain_verdict(verdict: Verdict, source: str, evidence: list[str]) -> str:
     if verdict.reason:
         return f"{finding}: {verdict.reason}"
     quote = verdict.passage.text if verdict.passage else closest_text(verdict.statement, evidence)
-    return f'{finding}. Its closest text: "{quote}"' if quote else f"{finding}: it is empty."
+    return f'{finding} (closest text: "{quote}")' if quote else f"{finding} (it is empty)"
 
 
 def strength(verdict: Verdict) -> tuple[bool, float]:

@@ -15,5 +15,5 @@ def groundedness(row: Row) -> Steps[Score]:
     weakest = min(verdicts, key=strength)
     explanation = explain_verdict(weakest, "The retrieved text", list(row.retrieved_contexts or ()))
     if weakest.supported and len(verdicts) > 1:
-        explanation = f"All {len(verdicts)} statements are supported. The least certain: {explanation}"
+        explanation = f"All {len(verdicts)} statements are supported, this one least surely. {explanation}"
     return grade(weakest.supported, weakest.probability, explanation, statements=listed("response", verdicts))

@@ -55,6 +55,7 @@ def test_known_answers(question, response, reference, low, high):
         ("会议在上海举行。", "会议在北京举行。", False, SECOND),
         ("会议的地点是北京。", "会议在北京举行。", True, SECOND),
         ("Столица — Казань.", "Столица — Москва.", False, SECOND),
+        ("For this model, the range is 300 miles.", "This model has a range of 300 miles.", True, FIRST),
         ("The check is x < 5.", "The check is x > 5.", False, FIRST),
         ("The mascot is 🐙.", "The mascot is 🦊.", False, FIRST),
         ("Iñaki Muñoz won.", "The race was won by Iñaki Muñoz.", True, FIRST),

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 from helpers import ROOT, run, run_json, scored, write_rows
+from standin import error
 
-from localeval import InputError, Score, Split, evaluate, metric
+from localeval import Choose, InputError, Score, Split, evaluate, metric
 
 ROW = {"user_input": "Why?", "response": "A is so. B is so.", "reference": "SECRET", "retrieved_contexts": ["A is so."]}
 RUBRIC = (ROOT / "examples" / "politeness.toml").read_text()
@@ -43,6 +44,16 @@ def yields_no_list(row):
     yield Split("x")
 
 
+def chooses_nothing(row):
+    yield [Choose(None, ["a", "b"])]
+
+
+def holds_itself(row):
+    score = Score(1)
+    score.details["again"] = score.details
+    return score
+
+
 def splits_nothing(row):
     yield [Split(None)]
 
@@ -54,6 +65,8 @@ def splits_nothing(row):
         (returns_nothing, "returned None"),
         (returns_nan, "returned nan"),
         (yields_no_list, "a list of requests"),
+        (chooses_nothing, "takes text"),
+        (holds_itself, "contain themselves"),
         (splits_nothing, "takes text"),
     ],
 )
@@ -102,3 +115,38 @@ def test_a_bad_rubric_names_its_fault(old, new, message):
     Path("tone.toml").write_text(RUBRIC.replace(old, new))
     with pytest.raises(InputError, match=message):
         evaluate([ROW], ["tone.toml"])
+
+
+def test_files_with_one_name_are_told_apart():
+    for folder, value in (("one", 1), ("two", 2)):
+        Path(folder).mkdir()
+        Path(folder, "test.py").write_text(f"from localeval import metric\n@metric\ndef f(row):\n    return {value}\n")
+    assert evaluate([ROW], ["one/test.py:f", "two/test.py:f(name='g')"]).scores == [{"f": 1, "g": 2}]
+
+
+def test_captured_values_enter_the_signature():
+    def signature(limit):
+        short = metric(name="short")(lambda row: len(row.response) < limit)
+        return evaluate([ROW], [short]).summary["metrics"]["short"]["signature"]
+
+    assert signature(5) == signature(5) != signature(50)
+
+
+def test_an_own_metric_with_a_built_in_name_is_not_diagnosed():
+    own = metric(name="correctness")(lambda row: Score(0, statements=["a"]))
+    assert evaluate([ROW], [own]).summary["diagnosis"] == {}
+
+
+@pytest.mark.parametrize(("setting", "expected"), [("", "failed"), ('"worst"', 0), ('"best"', 1)])
+def test_a_rubric_says_how_pieces_of_long_contexts_count(server, setting, expected):
+    def judge(call):
+        if len(call.prompt) > 40_000:
+            return error(400, "maximum context length")
+        return server.label(call, "rude" if "idiot" in call.prompt else "polite")
+
+    server.script = judge
+    rubric = RUBRIC.replace('"user_input"', '"retrieved_contexts"')
+    Path("tone.toml").write_text(f"long_contexts = {setting}\n{rubric}" if setting else rubric)
+    row = ROW | {"retrieved_contexts": ["You idiot.", "All is well. " * 5000]}
+    [(value, status, _)] = scored([row], "tone.toml", llm=server.url)
+    assert (value if status == "scored" else status) == expected

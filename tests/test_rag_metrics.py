@@ -144,7 +144,7 @@ def test_with_explain_a_graders_explanation_is_the_judges(server, grader):
         ("The Eiffel Tower!", ["eiffel  tower"], (1, 1, 1)),
         ("in New York, New York", ["Boston", "New York"], (0, 4 / 7, 1)),
         ("go go", ["go go go"], (0, 0.8, 2 / 3)),
-        ("", ["x"], (0, 0, 0)),
+        ("", ["x", "A"], (0, 0, 0)),
         ("an", ["The"], (1, 1, 1)),
         ("well-known", ["well known"], (0, 0, 0)),
     ],
@@ -190,3 +190,17 @@ def test_diagnosis(server):
     assert result.summary["diagnosis"] == dict.fromkeys(filter(None, rows), 1)
     assert "1  retrieval missed the facts" in run("show", result.run_id).stdout
     assert run_json("show", result.run_id)["worst"][0]["scores"]["mine"]["details"]["diagnosis"] == "retrieval_missed"
+
+
+@pytest.mark.parametrize(
+    ("metric", "contexts", "cause"),
+    [
+        ("factual_correctness(mode='recall')", ["A is so."], "retrieval_missed"),
+        ("factual_correctness", ["A is so."], "retrieval_missed"),
+        ("factual_correctness(mode='precision')", ["A is so. B is so. C is so."], "generator_failed"),
+    ],
+)
+def test_diagnosis_puts_retrieval_before_a_padded_reference(server, metric, contexts, cause):
+    response = "X is so." if "precision" in metric else "A is so."
+    row = {"response": response, "reference": "A is so. B is so. C is so.", "retrieved_contexts": contexts}
+    assert evaluate([row], [metric, "context_recall"], llm=server.url).summary["diagnosis"] == {cause: 1}

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+import multiprocessing
 import subprocess
 import sys
 import threading
@@ -195,3 +196,33 @@ def test_models_with_no_name_never_share_answers():
     assert (judged("yes"), judged("no")) == (1, 0)
     with pytest.raises(InputError, match="llm= takes"):
         Faithfulness(object()).score(response="A.", retrieved_contexts=["B."])
+
+
+class Letters:
+    model_name = "unknown"
+
+    def __init__(self, letters):
+        self.letters = letters
+
+    def embed_documents(self, texts):
+        return [[text.count(letter) for letter in self.letters] for text in texts]
+
+
+def similarity(letters):
+    return AnswerSimilarity(embeddings=Letters(letters)).score(response="ax", reference="bx").value
+
+
+def test_embedders_with_no_name_never_share_vectors():
+    assert (similarity("ab"), similarity("x")) == (0, 1)
+
+
+def test_scoring_works_after_a_fork():
+    similarity("x")
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(similarity, ["x"]).get(60) == 1
+
+
+def test_a_remapped_column_is_the_one_that_the_frame_shows():
+    rows = [{"response": "a", "reference": "old", "gold": "new"}]
+    frame = evaluate(rows, ["exact_match"], column_map={"reference": "gold"}).to_pandas()
+    assert (frame["reference"][0], frame["unused_reference"][0]) == ("new", "old")

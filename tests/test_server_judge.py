@@ -3,12 +3,14 @@
 import json
 import time
 from pathlib import Path
+from typing import Annotated
 
 import pytest
-from helpers import STATEMENTS_ONLY, answers, numbered_rows, run, run_json, scored, write_rows
-from standin import completion, error
+from helpers import STATEMENTS_ONLY, answers, numbered_rows, run, run_json, scored, wait_until, write_rows
+from pydantic import AfterValidator, BaseModel, Field
+from standin import StandIn, completion, error
 
-from localeval import Choose, InputError, Judge, Split, Verify
+from localeval import Ask, Choose, InputError, Judge, Split, Verify
 
 
 def test_every_call_is_constrained_and_greedy(server):
@@ -132,3 +134,69 @@ def test_own_prompts_are_used_and_change_the_signature(server):
     assert server.calls[-1].prompt.startswith("Is Box 0 is ")
     assert (before["mean"], after["mean"]) == (0.5, 1)
     assert before["signature"] != after["signature"]
+
+
+def test_a_long_lived_process_sees_edited_prompts_and_a_swapped_model(server):
+    def mean():
+        return scored(numbered_rows(1), STATEMENTS_ONLY, llm=Judge(server.url, prompts="mine"))[0][0]
+
+    server.models = ["stand-in", "localeval:first"]
+    Path("mine/chat").mkdir(parents=True)
+    Path("mine/chat/verify.v1.jinja").write_text("Statement: {{ statement | quote }}")
+    assert mean() == 0
+    Path("mine/chat/verify.v1.jinja").write_text("Is it so?")
+    assert mean() == 1
+    server.models = ["stand-in", "localeval:second"]
+    server.script = lambda call: call.labels and server.label(call, "no")
+    wait_until(lambda: mean() == 0, 20)
+
+
+def test_a_request_that_always_breaks_the_server_fails_its_row_alone(server):
+    server.script = lambda call: error(504, "timed out") if "Box 0" in call.prompt else None
+    assert [status for _, status, _ in scored(numbered_rows(2), STATEMENTS_ONLY, llm=server.url)] == [
+        "failed",
+        "scored",
+    ]
+
+
+def test_a_schemas_validators_apply_once(server):
+    class Tenfold(BaseModel):
+        x: Annotated[int, AfterValidator(lambda x: 10 * x)]
+        hidden: int = Field(exclude=True)
+
+    server.script = lambda call: completion('{"x": 4, "hidden": 1}')
+    assert [answers(Ask("?", Tenfold), llm=server.url)[0].x for _ in range(2)] == [40, 40]
+
+
+@pytest.fixture
+def replica():
+    stand_in = StandIn()
+    yield stand_in
+    stand_in.stop()
+
+
+def replicas(*urls):
+    Path("replicas.toml").write_text(f'kind = "url"\nurl = {json.dumps(urls)}')
+    return "replicas.toml"
+
+
+def test_replicas_share_the_load_and_cover_for_each_other(server, replica):
+    judge = replicas(server.url, replica.url, "http://127.0.0.1:1/v1")
+    assert {value for value, *_ in scored(numbered_rows(30), STATEMENTS_ONLY, llm=judge)} == {0.5}
+    assert len(server.calls) + len(replica.calls) == 180
+    assert min(len(server.calls), len(replica.calls)) > 40
+
+    def die_midway(call):
+        if len(replica.calls) == 10:
+            replica.stop()
+        return error(503, "going down") if len(replica.calls) >= 10 else None
+
+    replica.calls.clear()
+    replica.script = die_midway
+    assert {value for value, *_ in scored(numbered_rows(30), STATEMENTS_ONLY, llm=judge, cache=False)} == {0.5}
+
+
+def test_replicas_must_serve_the_same_model(server, replica):
+    replica.models = ["another"]
+    with pytest.raises(InputError, match="serve different things"):
+        scored(numbered_rows(1), STATEMENTS_ONLY, llm=replicas(server.url, replica.url))

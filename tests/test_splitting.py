@@ -31,6 +31,17 @@ from localeval import Split
         ),
         ("Sure! According to passage 2, it is red [1]. I hope this helps!", ["it is red."]),
         ("I don't know the day, but it was in May.", ["it was in May."]),
+        ("I'm not sure, I think it is Paris.", ["I think it is Paris."]),
+        ("The documentation does not specify a limit, so 100 applies.", ["100 applies."]),
+        ("我不知道具体日期，大概是1932年。", ["大概是1932年。"]),
+        ("The context does not contain the answer. Therefore, I cannot answer.", []),
+        ("I don't know. Please contact support.", []),
+        ("There is no mention of a refund in the provided documents.", []),
+        ("Never take the following with it:\n- aspirin", ["Never take the following with it: aspirin"]),
+        ("## Allowed\n- dogs\n## Banned\n- cats", ["Allowed: dogs", "Banned: cats"]),
+        ("# Paris\nIt is large.\n\nIt is old.", ["Paris: It is large.", "It is old."]),
+        ("The film is Who Framed Roger Rabbit? Do you know it?", ["The film is Who Framed Roger Rabbit?"]),
+        ("42. That is the answer.", ["42. That is the answer."]),
         ("I cannot eat gluten.", ["I cannot eat gluten."]),
         ("Unable to answer based on given passages.", []),
         ("Lo siento, no lo sé.", []),
@@ -39,6 +50,23 @@ from localeval import Split
 )
 def test_statements(text, expected):
     assert answers(Split(text)) == [expected]
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "No information is given to third parties.",
+        "There is no mention of God in the US Constitution.",
+        "It is impossible to determine both position and momentum exactly.",
+        "Unable to locate package means that the index is stale.",
+        "I Can't Tell You Why",
+        "I'm happy to confirm that your refund of $500 was issued.",
+        "Thank You for Your Service is a 2017 film.",
+        "Please provide additional ID and a $50 fee at the desk.",
+    ],
+)
+def test_a_claim_that_opens_like_a_refusal_or_a_pleasantry_is_kept(claim):
+    assert answers(Split(claim), Split(f"It is so. {claim}")) == [[claim], ["It is so.", claim]]
 
 
 @given(st.text(st.sampled_from("ab .!?\n*#|-`:1[]中"), max_size=60))

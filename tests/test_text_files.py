@@ -113,3 +113,46 @@ def test_answer_is_placed_by_the_other_columns():
     assert scored([{"answer": "a", "prediction": "b"}], fields)[0][2]["references"] == ["a"]
     with pytest.raises(InputError, match="--map response=answer or --map reference=answer"):
         evaluate([{"question": "q", "answer": "a"}], ["answer_correctness"])
+
+
+def test_quotes_in_unquoted_tsv_swallow_no_rows():
+    content = 'response\treference\n"Hello\tx\nb\tx\n5 inch"\tx\n'
+    assert [row["response"] for row in read(content, "rows.tsv")] == ['"Hello', "b", '5 inch"']
+
+
+def test_guessed_columns_neither_override_nor_break_a_row():
+    row = {"response": "a", "reference": '["x", "y"]', "answers": ["z"], "context": {"user": 1}, "input": ["hi", "ho"]}
+    assert scored([row], fields)[0][2] == {
+        "response": "a",
+        "references": ['["x", "y"]'],
+        "question": None,
+        "contexts": None,
+    }
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        """["it's", "b\\nc"]""",
+        """["it's", 'b\\nc']""",
+        """["it's"\n 'b\\nc']""",
+        """array(["it's", 'b\\nc'], dtype=object)""",
+        """[{'page_content': "it's", 'metadata': {'n': None}}, {'text': 'b\\nc'}]""",
+        """[Document(metadata={'n': 1}, page_content="it's"), Document(page_content='b\\nc')]""",
+        ["it's", {"text": "b\nc"}],
+    ],
+)
+def test_contexts_in_any_form(cell):
+    assert scored([{"response": "a", "contexts": cell}], fields)[0][2]["contexts"] == ["it's", "b\nc"]
+
+
+@pytest.mark.parametrize("cell", ["One passage.", "[1] Smith et al.", "[2019]", '{"status": "ok"}'])
+def test_one_string_is_one_context(cell):
+    assert scored([{"response": "a", "contexts": cell}], fields)[0][2]["contexts"] == [cell]
+
+
+def test_a_list_that_numpy_abridged_is_not_taken_for_the_whole():
+    rows = [{"response": "a", "contexts": "['a' 'b' ... 'y' 'z']"}, {"response": "a", "contexts": "[]"}]
+    abridged, empty = (details for *_, details in scored(rows, fields))
+    assert "cut short" in abridged["reason"]
+    assert empty["contexts"] == []

@@ -12,8 +12,9 @@ from localeval.cli import judges, runs, score
 from localeval.core.errors import CheckFailed, InputError, LocalevalError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (score.score, runs.runs, runs.show, runs.export, judges.models, judges.serve):
+for command in (score.score, runs.show, runs.export, judges.models, judges.serve):
     app.command()(command)
+app.add_typer(runs.runs_app, name="runs")
 
 
 def _print_version(asked: bool) -> None:
@@ -44,6 +45,8 @@ def main() -> None:
         app(prog_name="localeval")
     except LocalevalError as error:
         _leave(f"Error: {error}", 2 if isinstance(error, InputError) else 1 if isinstance(error, CheckFailed) else 3)
+    except OSError as error:
+        _leave(f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""), 2)
     except _Interrupted as interruption:
         resumable = " Finished work is kept: run the same command to go on." * (sys.argv[1:2] == ["score"])
         _leave(f"Interrupted.{resumable}", 128 + interruption.args[0])

@@ -35,6 +35,7 @@ EngineOptions = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME=VALUE", help="Any other option of `vllm serve`. Repeatable.", rich_help_panel="vLLM"),
 ]
+GroupBy = Annotated[str | None, typer.Option(metavar="COLUMN", help="Also give the means for each of its values.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or a name for its latest complete run.")]
 

@@ -5,26 +5,53 @@ import typer
 
 from localeval.cli import options
 
+runs_app = typer.Typer()
 
-def runs(as_json: options.AsJson = False) -> None:
-    """List the stored runs, newest first."""
+
+@runs_app.callback(invoke_without_command=True)
+def runs(context: typer.Context, as_json: options.AsJson = False) -> None:
+    """List the stored runs, newest first. Also deletes runs and prunes the cache."""
+    if context.invoked_subcommand:
+        return
     from localeval.report.terminal import print_runs
     from localeval.workflows.stored_runs import list_runs
 
     options.print_json({"runs": list_runs()}) if as_json else print_runs(list_runs())
 
 
+@runs_app.command()
+def delete(
+    run: Annotated[list[str], typer.Argument(metavar="RUN...", help="Ids, or names for their latest runs.")],
+) -> None:
+    """Delete runs. Their answers stay in the cache."""
+    from localeval.workflows.stored_runs import delete_runs
+
+    print(f"Deleted {', '.join(delete_runs(run))}")
+
+
+@runs_app.command()
+def prune(
+    older_than: Annotated[float, typer.Option(min=0, metavar="DAYS", help="0 empties the cache.")] = 30,
+) -> None:
+    """Remove old answers from the cache. Stored runs are not touched."""
+    from localeval.workflows.stored_runs import prune_cache
+
+    removed, size = prune_cache(older_than)
+    print(f"Removed {removed} answers. The cache now takes {size / 1e6:.1f} MB.")
+
+
 def show(
     run: options.RunName,
     metric: Annotated[str | None, typer.Option("--metric", "-m", help="Sort by this metric, not the first.")] = None,
-    limit: Annotated[int, typer.Option(min=0, help="How many rows to show.")] = 10,
+    limit: Annotated[int, typer.Option(min=0, max=1_000_000, help="How many rows to show.")] = 10,
+    group_by: options.GroupBy = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Show a run's summary and its worst rows, with their statements."""
     from localeval.report.terminal import print_summary, print_worst_rows
     from localeval.workflows.stored_runs import show_run
 
-    shown = show_run(run, metric, limit)
+    shown = show_run(run, metric, limit, group_by)
     if as_json:
         options.print_json(shown)
     else:
@@ -32,7 +59,9 @@ def show(
         print_worst_rows(shown)
 
 
-def export(run: options.RunName, out: Annotated[Path, typer.Option(help="The file to write.")]) -> None:
+def export(
+    run: options.RunName, out: Annotated[Path, typer.Option(help="The file or dataset folder to write.")]
+) -> None:
     """Write a stored run's rows and scores to a file."""
     from localeval.report.console import inert
     from localeval.workflows.stored_runs import export_run

@@ -1,18 +1,23 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from localeval.cli import options
 from localeval.core.errors import CheckFailed, InputError
 
-_INPUT = "Input"
+
+def _input(text: str, *flags: str, **settings: Any) -> Any:
+    return typer.Option(*flags, help=text, rich_help_panel="Input", **settings)
 
 
 def score(
-    data: Annotated[str, typer.Argument(metavar="DATA", help="A JSONL or CSV file.")],
+    data: Annotated[
+        str,
+        typer.Argument(metavar="DATA", help="A file, a folder, a quoted glob, hf:ORG/NAME, or - for standard input."),
+    ],
     metric: Annotated[
         list[str] | None,
         typer.Option("--metric", "-m", help="Such as answer_correctness or 'answer_correctness(beta=2)'. Repeatable."),
@@ -23,17 +28,25 @@ def score(
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Neither read nor keep cached answers.")] = False,
     max_failed: Annotated[str, typer.Option(help="Exit with 1 past this share or number of failed rows.")] = "5%",
     as_json: options.AsJson = False,
+    group_by: options.GroupBy = None,
     column_map: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--map", metavar="FIELD=COLUMN", help="Which column holds a field. Repeatable.", rich_help_panel=_INPUT
-        ),
+        list[str] | None, _input("A field's column. Repeatable.", "--map", metavar="FIELD=COLUMN")
     ] = None,
-    limit: Annotated[
-        int | None, typer.Option(min=1, help="Score only the first N rows.", rich_help_panel=_INPUT)
+    limit: Annotated[int | None, _input("Score only the first N rows.", min=1)] = None,
+    encoding: Annotated[str | None, _input("A text file's encoding, if it is not found.")] = None,
+    predictions: Annotated[str | None, _input("A file of responses to join to the rows.", metavar="FILE")] = None,
+    on: Annotated[str | None, _input("The column that joins them. Default: id.", metavar="COLUMN")] = None,
+    split: Annotated[str | None, _input("A dataset's split, or a workbook's sheet.")] = None,
+    config: Annotated[str | None, _input("A hub dataset's configuration.")] = None,
+    revision: Annotated[str | None, _input("A hub dataset's revision.")] = None,
+    sample: Annotated[int | None, _input("Score N rows, picked at random.", min=1)] = None,
+    seed: Annotated[int, _input("The same seed picks the same rows.")] = 0,
+    strict: Annotated[bool, _input("Stop at the first broken row.", "--strict")] = False,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="local, auto or HOST:PORT.", rich_help_panel="Ray")
     ] = None,
-    encoding: Annotated[
-        str | None, typer.Option(help="A text file's encoding, if not found.", rich_help_panel=_INPUT)
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Default: one for each GPU.", rich_help_panel="Ray")
     ] = None,
     judge: options.JudgeSpec = None,
     judge_model: options.JudgeModel = None,
@@ -46,10 +59,12 @@ def score(
     quantization: options.Quantization = None,
     engine_option: options.EngineOptions = None,
 ) -> None:
-    """Score a file's rows and store the run."""
+    """Score rows and store the run."""
     from localeval.report.terminal import print_summary
     from localeval.workflows import score as workflow
+    from localeval.workflows.inputs import InputOptions
     from localeval.workflows.judge import Judge
+    from localeval.workflows.runners import ModelOptions
 
     allowed = _allowance(max_failed)
     engine = options.engine_options(
@@ -66,18 +81,11 @@ def score(
         concurrency=concurrency,
         trust_remote_code=trust_remote_code,
     )
-    chosen = workflow.ScoreOptions(
-        metrics=metric or (),
-        llm=llm,
-        embeddings=embedder,
-        column_map=_mapping(column_map or []),
-        encoding=encoding,
-        limit=limit,
-        name=name,
-        out=out,
-        explain=explain,
-        cache=not no_cache,
+    inputs = InputOptions(
+        _mapping(column_map or []), encoding, split, config, revision, predictions, on, limit, sample, seed, strict
     )
+    models = ModelOptions(llm, embedder, explain, not no_cache, ray, workers)
+    chosen = workflow.ScoreOptions(metric or (), inputs, models, name, group_by, out)
     summary = workflow.score(data, chosen).summary
     assert summary
     (options.print_json if as_json else print_summary)(summary)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from localeval.core.requests import Request
 from localeval.core.signature import Signature
@@ -39,3 +39,11 @@ class Backend(Protocol):
 
     async def close(self) -> None:
         """Frees the model or server. The next request starts it again."""
+
+
+@runtime_checkable
+class Changeable(Protocol):
+    """Something that can change under a process that lives long, as a notebook's does."""
+
+    def refresh(self) -> None:
+        """Looks again, before a run."""

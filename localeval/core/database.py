@@ -21,7 +21,10 @@ def open_database(path: Path | str, migrations: Sequence[str]) -> sqlite3.Connec
             raise InputError(
                 f"{path} has format {version}, and this localeval reads up to {len(migrations)}. Upgrade localeval."
             )
+        if not version:
+            connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
         _use_write_ahead_log(connection)
+        connection.execute("PRAGMA cache_size = -32000")
         if version < len(migrations):
             with transaction(connection):
                 for script in migrations[_version(connection) :]:
@@ -44,6 +47,11 @@ def transaction(connection: sqlite3.Connection) -> Iterator[None]:
     except sqlite3.OperationalError as error:
         path = connection.execute("PRAGMA database_list").fetchone()[2]
         raise RunIncomplete(f"Cannot write to {path}: {error}. Check its permissions and the free space.") from error
+
+
+def shrink(connection: sqlite3.Connection) -> None:
+    """Gives the space of deleted rows back to the disk."""
+    connection.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def _version(connection: sqlite3.Connection) -> int:

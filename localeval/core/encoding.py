@@ -1,5 +1,6 @@
 """JSON and digests, written one way everywhere."""
 
+import base64
 import dataclasses
 import datetime
 import hashlib
@@ -22,7 +23,9 @@ def _plain(value: Any) -> Any:
         return sorted(value, key=str)
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
-    return str(value)
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 
 def _finite(value: Any) -> Any:

@@ -24,6 +24,7 @@ class Run:
     mapping: dict[str, str]  # Each standard field's column.
     columns: list[str] = field(default_factory=list)
     input_paths: list[str] = field(default_factory=list)
+    schema: str | None = None  # The input's Arrow schema, in base64, if it declared one.
     summary: dict[str, Any] | None = None  # What `score --json` prints. Only a complete run has one.
 
 

@@ -68,7 +68,10 @@ def parse_structure(text: str, any_object: bool = False) -> Any:
         parsed = json.loads(cell, parse_float=str, parse_int=str, strict=False)
     except (ValueError, RecursionError):
         parsed = _python_literal(cell)
-    if isinstance(parsed, list) or (isinstance(parsed, dict) and (any_object or parsed.keys() & _TEXT_KEYS)):
+    if isinstance(parsed, dict) and (any_object or parsed.keys() & _TEXT_KEYS):
+        return parsed
+    # "[2019]" is text: a list of texts has quotes in it, or nothing.
+    if isinstance(parsed, list) and (any_object or not parsed or "'" in cell or '"' in cell):
         return parsed
     if parsed is None and (_ABRIDGED_LIST.fullmatch(cell) or _OPENS_A_LIST.match(cell)):
         raise BadCell("holds a list that is cut short or malformed; write it as a JSON list")
@@ -83,7 +86,15 @@ def _python_literal(cell: str) -> Any:
             if printed := _PRINTED_LIST.fullmatch(cell):
                 return [ast.literal_eval(item) for item in re.findall(_STRING, printed[1])]
             if len(cell) <= _LONGEST_LITERAL and not _ABRIDGED_LIST.fullmatch(cell):
-                return ast.literal_eval(cell)
+                tree = ast.parse(cell, mode="eval").body
+                if isinstance(tree, ast.List):  # LangChain's documents print as Document(page_content="...").
+                    tree.elts = [_page_content(item) for item in tree.elts]
+                return ast.literal_eval(tree)
         except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
             pass
     return None
+
+
+def _page_content(item: ast.expr) -> ast.expr:
+    keywords = item.keywords if isinstance(item, ast.Call) else []
+    return next((keyword.value for keyword in keywords if keyword.arg in _TEXT_KEYS), item)

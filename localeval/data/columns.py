@@ -12,7 +12,7 @@ _SPELLINGS = {
     "user_input": ("question query", "input prompt questions queries"),
     "response": (
         "prediction generated_answer predicted_answer model_answer actual_output model_output model_response",
-        "output completion generation predictions responses",
+        "prediction_text output completion generation predictions responses",
     ),
     "reference": (
         "ground_truth expected expected_answer expected_output expected_response reference_answer gold_answer "
@@ -67,7 +67,9 @@ def map_columns(
     columns: Sequence[str], asked: Mapping[str, str], needed: Collection[str] | None, source: str
 ) -> dict[str, str]:
     """Each field's column. `needed` names the fields that the chosen metrics need, if metrics were chosen."""
-    mapping = {standard_field(name): _existing(column, columns, source) for name, column in asked.items()}
+    mapping = {
+        standard_field(name): existing_column(column, columns, source, "--map") for name, column in asked.items()
+    }
     # Naming the reference's column settles it: no other column may override it.
     settled = {"reference", "references"} if mapping.keys() & {"reference", "references"} else set()
     free = [column for column in columns if column not in mapping.values()]
@@ -86,6 +88,8 @@ def map_columns(
                 f"{source}: {' and '.join(found)} could each be the {field}. "
                 f"Add {_flags((field, column) for column in found)}."
             )
+    if "reference" in mapping and "references" not in asked and _plain(mapping.get("references")) == "answers":
+        del mapping["references"]  # A guess does not override a column that says what it is.
     if either := next((column for column in free if _plain(column) == _EITHER), None):
         _place_answer(either, mapping, needed, source)
     return mapping
@@ -109,13 +113,14 @@ def _place_answer(column: str, mapping: dict[str, str], needed: Collection[str] 
         )
 
 
-def _existing(path: str, columns: Sequence[str], source: str) -> str:
+def existing_column(path: str, columns: Sequence[str], source: str, option: str) -> str:
     if path in columns or any(path.startswith(f"{column}.") for column in columns):
         return path
     if len(alike := [column for column in columns if _plain(column) == _plain(path)]) == 1:
         return alike[0]
     raise InputError(
-        f"{source} has no column {path}.{did_you_mean(path, columns)} Its columns: {name_columns(columns)}."
+        f"{source} has no column {path}, which {option} names."
+        f"{did_you_mean(path, columns)} Its columns: {name_columns(columns)}."
     )
 
 

@@ -54,6 +54,12 @@ def _rows(lines: Iterable[str], separator: str, spaced: bool, name: str) -> Iter
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=separator, strict=True, skipinitialspace=spaced):
+                if (
+                    separator == "\t"
+                    and len(taken) > 1
+                    and {line.count("\t") + 1 for line in taken} == {len(cells)} != {1}
+                ):
+                    raise csv.Error  # Whole rows, between two lines that happen to hold a quote.
                 if any(not line.isascii() and UNDECODED.search(line) for line in taken):
                     yield number, ["".join(taken)], "not valid UTF-8"
                 elif cells != ["\x1a"]:

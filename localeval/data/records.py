@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from localeval.core.encoding import to_json
 from localeval.core.errors import InputError
 
 MAX_ROW_CHARACTERS = 20_000_000
@@ -21,6 +22,8 @@ class Record:
     origin: str  # Such as "data.csv, line".
     number: int
     error: str | None = None
+    flat: bool = False  # From a table, where a list can only be spelled out as text.
+    unmatched: str | None = None  # Why a row that is whole has no prediction.
 
     @property
     def place(self) -> str:
@@ -31,6 +34,10 @@ class Record:
 class ReadOptions:
     encoding: str | None = None
     mapped_columns: tuple[str, ...] = ()  # They help to find a table's header.
+    split: str | None = None
+    config: str | None = None
+    revision: str | None = None
+    key: str | None = None  # In a file of predictions, the column that joins them.
 
 
 @dataclass
@@ -39,6 +46,10 @@ class Source:
     records: Iterator[Record]
     count: Callable[[], int | None] = lambda: None  # For the progress bar, so it may be an estimate.
     paths: list[Path] = field(default_factory=list)
+    schema: Any = None  # The Arrow types of its columns, if it declares them. A file's is known once it is read.
+
+    def add_schema(self, schema: Any) -> None:
+        self.schema = self.schema or schema
 
 
 def past_limit(place: str, what: str, limit: int, fix: str) -> InputError:
@@ -53,10 +64,19 @@ def nested_too_deep(place: str) -> InputError:
     return past_limit(place, "levels of nesting", MAX_NESTING, "Flatten the row.")
 
 
-def check_nesting(record: Record) -> None:
-    level: list[Any] = [record.values]
-    for _ in range(MAX_NESTING):
-        inner = (item for value in level for item in (value.values() if isinstance(value, dict) else value))
-        if not (level := [item for item in inner if isinstance(item, dict | list | tuple)]):
-            return
-    raise nested_too_deep(record.place)
+def record_json(record: Record) -> str:
+    """A row as the store keeps it. This is where the limits on a whole row hold for every source."""
+    try:
+        text = to_json(record.values)
+    except RecursionError:
+        raise nested_too_deep(record.place) from None
+    if len(text) > MAX_ROW_CHARACTERS:
+        raise row_too_large(record.place)
+    if text.count("[") + text.count("{") > MAX_NESTING:
+        level: list[Any] = [record.values]
+        for _ in range(MAX_NESTING):
+            inner = (item for value in level for item in (value.values() if isinstance(value, dict) else value))
+            level = [item for item in inner if isinstance(item, dict | list | tuple)]
+        if level:
+            raise nested_too_deep(record.place)
+    return text

@@ -23,16 +23,20 @@ def value_at(values: Mapping[str, Any], path: str) -> Any:
 
 def read_row(record: Record, mapping: Mapping[str, str]) -> Row | str:
     """The row or, if it is broken, a message that says where and why."""
-    if record.error:
-        return f"{record.place}: {record.error}"
+    if problem := record.error or record.unmatched:
+        return f"{record.place}: {problem}"
     fields: dict[str, Any] = {}
     for field, column in mapping.items():
         try:
             value = value_at(record.values, column)
-            several = field in ("references", "retrieved_contexts") or (field == "reference" and _is_several(value))
+            if value is None:
+                continue
+            several = field in ("references", "retrieved_contexts") or (
+                field == "reference" and _is_several(value, record.flat)
+            )
             found = as_texts(value) if several else as_text(value)
-        except BadCell as problem:
-            return f"{record.place}: {column} {problem}"
+        except BadCell as error:
+            return f"{record.place}: {column} {error}"
         if found is None:
             continue
         if several and len(found) > MAX_LIST_ITEMS:
@@ -40,6 +44,7 @@ def read_row(record: Record, mapping: Mapping[str, str]) -> Row | str:
         if (sum(map(len, found)) if several else len(found)) > MAX_FIELD_CHARACTERS:
             raise past_limit(f"{record.place}, {column}", "characters in a field", MAX_FIELD_CHARACTERS, "Shorten it.")
         if several and field != "retrieved_contexts":
+            fields["unanswerable"] = not found and _is_squad_answers(column, value)
             if field == "references" or not fields.get("references"):
                 fields["references"] = found or fields.get("references", ())
         else:
@@ -57,9 +62,14 @@ def with_standard_names(mapping: Mapping[str, str]) -> dict[str, str]:
     return {field: field for field in spare} | dict(mapping)
 
 
-def _is_several(value: Any) -> bool:
+def _is_squad_answers(column: str, value: Any) -> bool:
+    """There, and only there, an empty list means that the question has no answer."""
+    return isinstance(value, Mapping) or column.lower() == "answers" or column.endswith(".text")
+
+
+def _is_several(value: Any, flat: bool) -> bool:
     if isinstance(value, str):
-        return value.startswith(('["', "['")) and value.rstrip().endswith(('"]', "']"))
+        return flat and value.startswith(('["', "['")) and value.rstrip().endswith(('"]', "']"))
     return isinstance(value, list | tuple | Mapping) or getattr(value, "ndim", 0) > 0
 
 

@@ -13,6 +13,7 @@ class SingleTurnSample(BaseModel):
     id: str | int | None = None
     user_input: str | None = None
     retrieved_contexts: list[str] | None = None
+    reference_contexts: list[str] | None = None
     response: str | None = None
     reference: str | None = None
     references: list[str] | None = None

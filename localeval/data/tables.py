@@ -54,7 +54,7 @@ def read_table(rows: Iterable[Cells], origin: str, options: ReadOptions) -> Iter
                 f"{len(cells)} cells under a header of {len(names)}; put quotes around text that holds the separator"
             )
             values["extra_cells"] = list(cells[len(names) :])
-        yield Record(values, origin, number, error)
+        yield Record(values, origin, number, error, flat=True)
 
 
 def _blank(cell: Any) -> bool:

@@ -4,7 +4,6 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
-from typing import IO
 
 from localeval.core.errors import InputError
 from localeval.core.notices import notices
@@ -26,14 +25,15 @@ _NOT_WESTERN = re.compile(r"[^\x00-\x7f\xa0“”‘’„«»…–—]{4}|[a-z
 class TextFile:
     """Decodes as it goes. A file that does not say its encoding is UTF-8, or Windows-1252 if it plainly is not."""
 
-    def __init__(self, binary: IO[bytes], name: str, encoding: str | None) -> None:
+    def __init__(self, buffered: io.BufferedReader, name: str, encoding: str | None) -> None:
         self.name = name
-        buffered = io.BufferedReader(binary, _SAMPLE_BYTES)  # type: ignore[type-var]
-        encoding = encoding or _declared_encoding(buffered.peek(_SAMPLE_BYTES), name)
+        sample = buffered.peek(_SAMPLE_BYTES)
+        encoding = encoding or _declared_encoding(sample, name)
         self._guessing = encoding is None
         self._western = False
         try:
             self._text = io.TextIOWrapper(buffered, encoding or "utf-8", errors="surrogateescape", newline="")
+            self.opening = sample.decode(encoding or "utf-8", errors="ignore").removeprefix("\ufeff")
         except LookupError:
             raise InputError(f"Unknown encoding {encoding}. Use a name such as utf-8, cp1251 or shift_jis.") from None
 

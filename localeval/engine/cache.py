@@ -3,16 +3,19 @@
 import hashlib
 import json
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from localeval.core.database import open_database, transaction
+from localeval.core.database import open_database, shrink, transaction
 from localeval.core.encoding import to_json
+from localeval.core.errors import RequestFailed, describe
 from localeval.core.places import home
 from localeval.core.requests import Ask, Choice, Choose, Embed, Passage, Request, Verdict, Verify
 
 _MIGRATIONS = ("CREATE TABLE answers (key BLOB NOT NULL UNIQUE, answer BLOB NOT NULL, saved INTEGER NOT NULL)",)
 _SAVE_SECONDS = 1
+_KEYS_PER_QUERY = 500
 
 
 def cache_path() -> Path:
@@ -26,8 +29,8 @@ def cache_key(request: Request, fingerprint: str) -> bytes:
 def encode_answer(request: Request, answer: Any) -> bytes:
     if isinstance(request, Embed):
         return bytes(answer.astype("<f4").tobytes())
-    if isinstance(request, Ask):
-        return str(answer.model_dump_json(by_alias=True, round_trip=True)).encode()
+    if isinstance(request, Ask):  # The judge's own JSON, so that the class's validators see it afresh each time.
+        return str(answer).encode()
     return to_json(answer).encode()
 
 
@@ -38,7 +41,10 @@ def decode_answer(request: Request, stored: bytes) -> Any:
 
             return np.frombuffer(stored, "<f4")
         case Ask():
-            return request.schema.model_validate_json(stored)
+            try:
+                return request.schema.model_validate_json(stored)
+            except Exception as error:  # Its validators are the user's code, and may have changed.
+                return RequestFailed(f"The judge's answer does not fit the schema: {describe(error)[:300]}")
         case Choose():
             return Choice(**json.loads(stored))
         case Verify():
@@ -57,11 +63,13 @@ class Cache:
         self._unsaved: dict[bytes, bytes] = {}
         self._saved_at = time.monotonic()
 
-    def get(self, key: bytes) -> bytes | None:
-        if key in self._unsaved:
-            return self._unsaved[key]
-        found = self._database.execute("SELECT answer FROM answers WHERE key = ?", (key,)).fetchone()
-        return found[0] if found else None
+    def find(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        found = {key: self._unsaved[key] for key in keys if key in self._unsaved}
+        for start in range(0, len(keys), _KEYS_PER_QUERY):
+            some = keys[start : start + _KEYS_PER_QUERY]
+            marks = ",".join("?" * len(some))
+            found.update(self._database.execute(f"SELECT key, answer FROM answers WHERE key IN ({marks})", some))
+        return found
 
     def put(self, key: bytes, answer: bytes) -> None:
         self._unsaved[key] = answer
@@ -80,6 +88,14 @@ class Cache:
                 )
             self._unsaved.clear()
         self._saved_at = time.monotonic()
+
+    def prune(self, older_than_days: float) -> int:
+        """Removes the answers that were saved so long ago, and says how many."""
+        with transaction(self._database):
+            before = time.time() - older_than_days * 86400
+            removed = self._database.execute("DELETE FROM answers WHERE saved <= ?", (before,)).rowcount
+        shrink(self._database)
+        return removed
 
     def close(self) -> None:
         try:

@@ -1,15 +1,18 @@
 """Answers the requests that need no model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from localeval.core.errors import RequestFailed
-from localeval.core.requests import RULE, Embed, Passage, Request, Split, Verdict, Verify
-from localeval.text.claims import is_refusal
+from localeval.core.requests import RULE, Ask, Choose, Embed, Passage, Request, Split, Template, Verdict, Verify
+from localeval.text.statements import says_nothing
 
 
 def answer_by_rule(request: Request) -> Any | None:
+    if not all(isinstance(text, str) for text in _texts(request)):
+        return RequestFailed(f"{type(request).__name__} takes text, and was given something else")
     match request:
-        case Split(text) if not text.strip() or is_refusal(text):
+        case Split(text) if says_nothing(text):
             return []
         case Verify():
             verdicts = [_verdict(statement, request) for statement in request.statements]
@@ -17,6 +20,15 @@ def answer_by_rule(request: Request) -> Any | None:
         case Embed(text) if not text.strip():
             return RequestFailed("A blank text has no embedding")
     return None
+
+
+def _texts(request: Request) -> Sequence[Any]:
+    if isinstance(request, Verify):
+        return (*request.statements, *request.evidence, request.question or "")
+    if isinstance(request, Choose | Ask):
+        prompt = request.prompt.name if isinstance(request.prompt, Template) else request.prompt
+        return prompt, getattr(request, "passage", None) or ""
+    return request.text, getattr(request, "question", None) or ""
 
 
 def _verdict(statement: str, request: Verify) -> Verdict | None:

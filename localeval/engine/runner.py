@@ -55,11 +55,12 @@ class _Task:
 
 
 class Runner:
-    def __init__(self, cache: Cache, usage: Usage | None = None) -> None:
-        self.usage = usage or Usage()
+    def __init__(self, cache: Cache) -> None:
+        self.usage = Usage()
         self._cache = cache
         self._dispatcher = Dispatcher()
         self._in_flight: dict[bytes, list[tuple[_Task, int, Request]]] = {}
+        self._new: list[tuple[bytes, Request, Backend, int]] = []
         self._fingerprints: dict[tuple[Backend, str | None], str] = {}
         self._turns = itertools.count()
         self._finished: list[Job] = []
@@ -98,13 +99,16 @@ class Runner:
 
     def collect(self, wait: bool) -> list[Job]:
         """Moves on every metric whose answers have come, and hands over the finished jobs."""
-        outcomes = self._dispatcher.exchange(_TICK_SECONDS if wait and self._in_flight else 0)
+        self._serve_or_send()
+        outcomes = self._dispatcher.exchange(_TICK_SECONDS if wait and self._in_flight and not self._finished else 0)
         fatal = None
         for key, outcome in outcomes:
             if isinstance(outcome, BaseException) and not isinstance(outcome, RequestFailed):
                 fatal = fatal or outcome
-            else:
-                self._deliver(key, outcome)
+                continue
+            if not isinstance(outcome, RequestFailed):
+                self._cache.put(key, outcome := encode_answer(self._in_flight[key][0][2], outcome))
+            self._deliver(key, outcome)
         self._cache.save_if_due()
         if isinstance(fatal, LocalevalError):
             raise fatal
@@ -132,11 +136,21 @@ class Runner:
     def _has_room(self) -> bool:
         return self._open_rows < WINDOW_ROWS and self._open_bytes < WINDOW_BYTES
 
-    def _deliver(self, key: bytes, outcome: Any) -> None:
-        waiters = self._in_flight.pop(key)
-        if not isinstance(outcome, RequestFailed):
-            self._cache.put(key, outcome := encode_answer(waiters[0][2], outcome))
-        for task, place, request in waiters:
+    def _serve_or_send(self) -> None:
+        """Looks new requests up in bulk. An answer from the cache may lead its metric to more."""
+        while self._new:
+            new, self._new = self._new, []
+            found = self._cache.find([key for key, *_ in new])
+            self.usage.cached += len(found)
+            self.usage.requests += len(new) - len(found)
+            for key, request, backend, turn in new:
+                if key in found:
+                    self._deliver(key, found[key])
+                else:
+                    self._dispatcher.add(key, request, backend, Ticket(turn, self.usage))
+
+    def _deliver(self, key: bytes, outcome: bytes | RequestFailed) -> None:
+        for task, place, request in self._in_flight.pop(key):
             # Fresh answers are decoded too, so that a metric sees the same whether or not they were cached.
             task.answers[place] = outcome if isinstance(outcome, RequestFailed) else decode_answer(request, outcome)
             task.awaited -= 1
@@ -162,25 +176,18 @@ class Runner:
                 return None
 
     def _look_up(self, task: _Task, place: int, request: Request) -> Any:
-        """A request's answer if a rule or the cache has it. Otherwise the task waits for a model's."""
+        """A request's answer if a rule has it. Otherwise the task waits for the cache or a model."""
         scorer = task.scorer
         if scorer.explain and isinstance(request, Verify | Choose):
             request = replace(request, explain=True)
-        try:
-            if (answer := answer_by_rule(request)) is not None:
-                return answer
-        except (AttributeError, TypeError):
-            return RequestFailed(f"{type(request).__name__} takes text, and was given something else")
+        if (answer := answer_by_rule(request)) is not None:
+            return answer
         model, backend = ("embedder", scorer.embedder) if isinstance(request, Embed) else ("judge", scorer.judge)
         if backend is None:
             raise InputError(f'The metric {scorer.name} asks the {model}, so add "{model}" to its uses=.')
         key = cache_key(request, self._fingerprint(backend, request))
         if key not in self._in_flight:
-            if (stored := self._cache.get(key)) is not None:
-                self.usage.cached += 1
-                return decode_answer(request, stored)
-            self.usage.requests += 1
-            self._dispatcher.add(key, request, backend, Ticket(task.turn, self.usage))
+            self._new.append((key, request, backend, task.turn))
         self._in_flight.setdefault(key, []).append((task, place, request))
         task.awaited += 1
         return None

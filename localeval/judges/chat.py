@@ -4,10 +4,11 @@ import json
 import string
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 
-from pydantic import BaseModel
-
+from localeval.core.backend import Changeable
 from localeval.core.errors import RequestFailed, TooLong
 from localeval.core.requests import Ask, Choice, Choose, Request, Split, Template, Verdict, VerdictLabel, Verify
 from localeval.core.signature import Signature
@@ -26,6 +27,7 @@ ADAPTER_VERSION = "chat1"  # Raise it with any change here, or in what it calls,
 
 _VERDICTS: dict[str, VerdictLabel] = {"yes": "supported", "no": "contradicted", "unknown": "not_stated"}
 _STATEMENTS = object_schema(statements={"type": "array", "items": {"type": "string"}, "minItems": 1})
+_ANY_STATEMENTS = object_schema(statements={"type": "array", "items": {"type": "string"}})
 _SPLIT_PIECE_TOKENS = 300
 _LEAST_KEPT = 0.5
 _REASON_TOKENS = 128
@@ -47,6 +49,11 @@ class ChatJudge:
         prompts = self._templates.digest(["split", "verify", "choose", "ask", "retry", *templates])
         return {**self._model.fingerprint(), "prompts": prompts, "adapter": ADAPTER_VERSION}
 
+    def refresh(self) -> None:
+        self._templates.refresh()
+        if isinstance(self._model, Changeable):
+            self._model.refresh()
+
     async def answer(self, request: Request) -> Any:
         match request:
             case Split():
@@ -64,11 +71,8 @@ class ChatJudge:
     async def close(self) -> None:
         await self._model.close()
 
-    async def _split(self, request: Split, spans: Sequence[tuple[int, int]]) -> list[str]:
-        """The statements of some of a text's sentences.
-
-        A stretch is halved if it is long, if the reply was cut, or if the reply leaves much of it out.
-        """
+    async def _split(self, request: Split, spans: Sequence[tuple[int, int]], may_be_empty: bool = False) -> list[str]:
+        """The statements of some of a text's sentences. A long stretch, or one whose reply was cut, is halved."""
         start, end = spans[0][0], spans[-1][1]
         text = request.text[start:end]
         several = len(spans) > 1
@@ -76,14 +80,20 @@ class ChatJudge:
             earlier = request.text[max(0, start - 300) : start].strip()
             parts = self._templates.render("split", text=text, question=request.question, earlier=earlier)
             budget = 48 + 2 * estimate_tokens(text) + min(estimate_tokens(request.question or ""), 64)
-            call = await self._call(parts, budget, schema=_STATEMENTS)
+            call = await self._call(parts, budget, schema=_ANY_STATEMENTS if may_be_empty else _STATEMENTS)
             try:
-                statements = await self._generate(call, _read_statements, tries=1 if several else len(_TRIES))
-                if not several or len(terms(text) & terms(" ".join(statements))) >= _LEAST_KEPT * len(terms(text)):
-                    return statements
+                read = partial(_read_statements, may_be_empty=may_be_empty)
+                statements = await self._generate(call, read, tries=1 if several else len(_TRIES))
             except (_Unusable, TooLong):
                 if not several:
                     raise
+            else:
+                # A sentence that left little trace is put to the judge alone, which may still find no claim in it.
+                kept = terms(" ".join(statements))
+                own = {span: terms(request.text[span[0] : span[1]]) for span in spans if several}
+                lost = [span for span, found in own.items() if len(found & kept) < _LEAST_KEPT * len(found)]
+                again = await together(self._split(request, [span], may_be_empty=True) for span in lost)
+                return [*statements, *chain.from_iterable(again)]
         middle = len(spans) // 2
         first, second = await together([self._split(request, spans[:middle]), self._split(request, spans[middle:])])
         return first + second
@@ -120,11 +130,16 @@ class ChatJudge:
 
         return await choose_in_pieces(request, choose, await self._room(prompt))
 
-    async def _ask(self, request: Ask) -> BaseModel:
+    async def _ask(self, request: Ask) -> str:
         schema = json.dumps(request.schema.model_json_schema(), ensure_ascii=False)
         parts = self._templates.render("ask", prompt=self._prompt(request.prompt), schema=schema)
         call = await self._call(parts, request.max_tokens, schema=schema)
-        return await self._generate(call, lambda reply: request.schema.model_validate_json(reply.text))
+
+        def read(reply: Completion) -> str:
+            request.schema.model_validate_json(reply.text)
+            return reply.text
+
+        return await self._generate(call, read)
 
     async def _pick(self, render: Callable[[str], Parts], labels: tuple[str, ...], explain: bool) -> Choice:
         traits = await self._model.traits()
@@ -177,11 +192,12 @@ class ChatJudge:
         return prompt if isinstance(prompt, str) else self._templates.render(prompt.name, **prompt.values)[0][1]
 
 
-def _read_statements(reply: Completion) -> list[str]:
+def _read_statements(reply: Completion, may_be_empty: bool) -> list[str]:
     statements = json.loads(reply.text)["statements"]
     if not isinstance(statements, list) or not all(isinstance(statement, str) for statement in statements):
         raise ValueError("expected a list of strings")
     # An escape can spell half of a surrogate pair, which no tokenizer takes.
-    if not (kept := [text.strip().encode(errors="replace").decode() for text in statements if text.strip()]):
+    kept = [text.strip().encode(errors="replace").decode() for text in statements if text.strip()]
+    if not kept and not may_be_empty:
         raise ValueError("it held no statement")
     return kept

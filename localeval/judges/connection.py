@@ -13,15 +13,28 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
+from localeval.core.backend import current_ticket
 from localeval.core.errors import InputError, RequestFailed, RunIncomplete, TooLong
 from localeval.judges.completion import PAST_THE_WINDOW
 
 _PAUSES = (0.25, 0.5, 1, 2, 4, 8)
+_REST_SECONDS = 5
+_LOYALTY = 8  # By how many requests a row's usual replica may be the busier.
 _PASSING = {408, 409, 425, 429}
 
 
 class Rejected(RequestFailed):
     """The server is well, but will not answer this request."""
+
+
+@dataclass
+class _Passing(Exception):
+    """An error that another try may not meet."""
+
+    problem: str
+    status: int | None = None
+    asked_pause: float = 0
+    timed_out: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,60 +64,83 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-class Connection:
-    """Belongs to the event loop that opens it."""
-
-    def __init__(self, address: Address) -> None:
-        self.name = "the vLLM server" if address.socket else address.url
-        self._url = address.url
-        self._key = "" if address.socket else os.environ.get("LOCALEVAL_API_KEY", "").strip()
-        self._timeout = _timeout()
-        self._last_answer = time.monotonic()
-        self._session = aiohttp.ClientSession(
+class _Replica:
+    def __init__(self, address: Address, key: str, timeout: float) -> None:
+        self.url = address.url
+        self.busy = 0
+        self.resting_until = 0.0
+        self.session = aiohttp.ClientSession(
             connector=aiohttp.UnixConnector(address.socket, limit=0)
             if address.socket
             else aiohttp.TCPConnector(limit=0),
-            headers={"Authorization": f"Bearer {self._key}"} if self._key else None,
-            timeout=aiohttp.ClientTimeout(total=self._timeout, sock_connect=10),
+            headers={"Authorization": f"Bearer {key}"} if key else None,
+            timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=10),
             trust_env=not is_loopback(urlsplit(address.url).hostname or ""),  # No proxy sees a local judge's traffic.
         )
 
+
+class Connection:
+    """To one server, or to replicas that share the load and cover for each other. It belongs to one event loop."""
+
+    def __init__(self, *addresses: Address) -> None:
+        private = addresses[0].socket is not None
+        self.name = "the vLLM server" if private else " or ".join(address.url for address in addresses)
+        self._key = "" if private else os.environ.get("LOCALEVAL_API_KEY", "").strip()
+        self._timeout = _timeout()
+        self._last_answer = time.monotonic()
+        self._replicas = [_Replica(address, self._key, self._timeout) for address in addresses]
+
     async def close(self) -> None:
-        await self._session.close()
+        for replica in self._replicas:
+            await replica.session.close()
 
     async def request(self, path: str, body: dict[str, Any] | None = None, retries: int = len(_PAUSES)) -> Any:
         """The JSON reply to a POST or, with no body, a GET."""
-        began = time.monotonic()
         for pause in (*_PAUSES[:retries], None):
-            status, asked_pause = None, 0.0
-            try:
-                async with self._session.request(
-                    "POST" if body else "GET", self._url + path, json=body, allow_redirects=False
-                ) as response:
-                    status, content = response.status, await response.read()
-                    if (header := response.headers.get("Retry-After", "")).isdigit():
-                        asked_pause = min(float(header), 60)
-                if status == 200:
-                    reply = json.loads(content)
-                    self._last_answer = time.monotonic()
-                    return reply
-            except TimeoutError:
-                problem = "no answer in time (LOCALEVAL_TIMEOUT sets the seconds to wait)"
-                if time.monotonic() - self._last_answer >= self._timeout:
-                    break
-            except aiohttp.ClientError as error:
-                problem = str(error).replace(" ssl:default", "") or type(error).__name__
-            except ValueError:
-                problem = "its reply is not JSON"
-            else:
-                problem = f"HTTP {status}: {self._message(content)}"
-                if status < 500 and status not in _PASSING:
-                    raise self._refusal(status, problem)
-            if pause is not None:
-                await asyncio.sleep(max(asked_pause, pause * random.uniform(0.75, 1.25)))
-        if status in (200, 500) and self._last_answer > began:  # It answers others, so the fault is this request's.
-            raise Rejected(f"The judge failed on this request: {problem}")
-        raise ServerDown(f"The judge at {self.name} does not answer: {problem}. Check that it is running.", status)
+            for replica in self._in_turn():
+                try:
+                    return await self._try(replica, path, body)
+                except _Passing as error:
+                    failure = error
+                    replica.resting_until = time.monotonic() + _REST_SECONDS
+            if pause is None or (failure.timed_out and time.monotonic() - self._last_answer >= self._timeout):
+                break
+            await asyncio.sleep(max(failure.asked_pause, pause * random.uniform(0.75, 1.25)))
+        raise ServerDown(self.name, failure)
+
+    def _in_turn(self) -> list[_Replica]:
+        """A row keeps to one replica, whose prefix cache has its evidence, unless that one is busier or has failed."""
+        if len(self._replicas) == 1:
+            return self._replicas
+        ticket, now = current_ticket.get(None), time.monotonic()
+        usual = self._replicas[(ticket.turn if ticket else 0) % len(self._replicas)]
+        return sorted(self._replicas, key=lambda one: (one.resting_until > now, one.busy - _LOYALTY * (one is usual)))
+
+    async def _try(self, replica: _Replica, path: str, body: dict[str, Any] | None) -> Any:
+        replica.busy += 1
+        try:
+            method = "POST" if body else "GET"
+            async with replica.session.request(
+                method, replica.url + path, json=body, allow_redirects=False
+            ) as response:
+                status, content, asked = response.status, await response.read(), response.headers.get("Retry-After", "")
+        except TimeoutError:
+            raise _Passing("no answer in time (LOCALEVAL_TIMEOUT sets the seconds to wait)", timed_out=True) from None
+        except aiohttp.ClientError as error:
+            raise _Passing(str(error).replace(" ssl:default", "") or type(error).__name__) from None
+        finally:
+            replica.busy -= 1
+        if status != 200:
+            problem = f"HTTP {status}: {self._message(content)}"
+            if status < 500 and status not in _PASSING:
+                raise self._refusal(status, problem)
+            raise _Passing(problem, status, min(float(asked), 60) if asked.isdecimal() else 0)
+        try:
+            reply = json.loads(content)
+        except ValueError:
+            raise _Passing("its reply is not JSON", status) from None
+        self._last_answer = time.monotonic()
+        return reply
 
     def _refusal(self, status: int, problem: str) -> Exception:
         if status in (401, 403):
@@ -125,9 +161,13 @@ class Connection:
 
 
 class ServerDown(RunIncomplete):
-    def __init__(self, message: str, status: int | None) -> None:
-        super().__init__(message)
-        self.status = status
+    def __init__(self, name: str, failure: _Passing) -> None:
+        super().__init__(f"The judge at {name} does not answer: {failure.problem}. Check that it is running.")
+        self.problem = failure.problem
+        self.may_be_the_request = failure.timed_out or failure.status in (200, 500, 502, 504)
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return RunIncomplete, (str(self),)  # For the way from a Ray worker to its driver.
 
 
 def _timeout() -> float:

@@ -1,18 +1,25 @@
 """Wrappers for LangChain's and LlamaIndex's models. Neither library is imported until one of its models is called."""
 
 import sys
+import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, TypeVar
 
 from localeval.core.errors import InputError
 from localeval.judges.wrapped import WrappedChat, WrappedEmbedder
+
+Wrapper = TypeVar("Wrapper", bound=WrappedChat | WrappedEmbedder)
+
+_WRAPPERS_KEPT = 8
+_lock = threading.Lock()
+_recent: dict[int, Any] = {}
 
 
 class LangchainLLMWrapper(WrappedChat):
     """A LangChain chat model or LLM as a judge."""
 
-    def __init__(self, langchain_llm: Any) -> None:
+    def __init__(self, langchain_llm: Any, run_config: Any = None) -> None:
         super().__init__(_with_method(langchain_llm, "invoke", "a LangChain model"))
 
     def _chat(self, messages: Sequence[tuple[str, str]], options: dict[str, Any]) -> tuple[str, str | None, int, int]:
@@ -29,7 +36,7 @@ class LangchainLLMWrapper(WrappedChat):
 class LlamaIndexLLMWrapper(WrappedChat):
     """A LlamaIndex LLM as a judge."""
 
-    def __init__(self, llm: Any) -> None:
+    def __init__(self, llm: Any, run_config: Any = None) -> None:
         super().__init__(_with_method(llm, "chat", "a LlamaIndex LLM"))
 
     def _chat(self, messages: Sequence[tuple[str, str]], options: dict[str, Any]) -> tuple[str, str | None, int, int]:
@@ -44,7 +51,7 @@ class LlamaIndexLLMWrapper(WrappedChat):
 class LangchainEmbeddingsWrapper(WrappedEmbedder):
     """LangChain embeddings as an embedder."""
 
-    def __init__(self, embeddings: Any) -> None:
+    def __init__(self, embeddings: Any, run_config: Any = None) -> None:
         super().__init__(_with_method(embeddings, "embed_documents", "LangChain embeddings"))
 
     def _embed(self, texts: list[str]) -> Sequence[Sequence[float]]:
@@ -55,7 +62,7 @@ class LangchainEmbeddingsWrapper(WrappedEmbedder):
 class LlamaIndexEmbeddingsWrapper(WrappedEmbedder):
     """A LlamaIndex embedding model as an embedder."""
 
-    def __init__(self, embeddings: Any) -> None:
+    def __init__(self, embeddings: Any, run_config: Any = None) -> None:
         super().__init__(_with_method(embeddings, "get_text_embedding_batch", "a LlamaIndex embedding model"))
 
     def _embed(self, texts: list[str]) -> Sequence[Sequence[float]]:
@@ -66,9 +73,9 @@ def wrap_chat(model: Any) -> WrappedChat:
     if isinstance(model, WrappedChat):
         return model
     if hasattr(model, "invoke"):
-        return LangchainLLMWrapper(model)
+        return _wrapper(LangchainLLMWrapper, model)
     if hasattr(model, "chat") and hasattr(model, "complete"):
-        return LlamaIndexLLMWrapper(model)
+        return _wrapper(LlamaIndexLLMWrapper, model)
     raise InputError(
         f'llm= takes a judge spec such as "vllm:MODEL", a Judge, or a LangChain or LlamaIndex model, '
         f"and not a {type(model).__name__}."
@@ -79,13 +86,22 @@ def wrap_embedder(model: Any) -> WrappedEmbedder:
     if isinstance(model, WrappedEmbedder):
         return model
     if hasattr(model, "embed_documents"):
-        return LangchainEmbeddingsWrapper(model)
+        return _wrapper(LangchainEmbeddingsWrapper, model)
     if hasattr(model, "get_text_embedding_batch"):
-        return LlamaIndexEmbeddingsWrapper(model)
+        return _wrapper(LlamaIndexEmbeddingsWrapper, model)
     raise InputError(
         f"embeddings= takes a model's name or folder, or LangChain or LlamaIndex embeddings, "
         f"and not a {type(model).__name__}."
     )
+
+
+def _wrapper(kind: type[Wrapper], model: Any) -> Wrapper:
+    """The same one for the same model, so that separate calls share their batches and their cache."""
+    with _lock:
+        _recent[id(model)] = wrapper = _recent.pop(id(model), None) or kind(model)  # It keeps the model, and so its id.
+        if len(_recent) > _WRAPPERS_KEPT:
+            del _recent[next(iter(_recent))]
+        return wrapper
 
 
 def _with_method(model: Any, method: str, expected: str) -> Any:

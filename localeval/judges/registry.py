@@ -4,7 +4,7 @@ import atexit
 import os
 import threading
 
-from localeval.core.backend import Backend
+from localeval.core.backend import Backend, Changeable
 from localeval.judges.loop import run_on_loop
 from localeval.judges.settings import Settings
 from localeval.judges.templates import Templates
@@ -18,7 +18,10 @@ def backend_for(settings: Settings) -> Backend:
     with _lock:
         if key not in _backends:
             _backends[key] = _build(settings)
-        return _backends[key]
+        backend = _backends[key]
+        if isinstance(backend, Changeable):
+            backend.refresh()
+        return backend
 
 
 def close_backends() -> None:

@@ -3,9 +3,11 @@
 import asyncio
 import heapq
 import itertools
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from functools import cache
 from typing import Any, Generic, TypeVar
 
 from localeval.core.backend import current_ticket
@@ -14,12 +16,17 @@ Item = TypeVar("Item", bound=Hashable)
 Result = TypeVar("Result")
 
 _arrivals = itertools.count()
-# One thread for all in-process models: each already uses every core, or the GPU.
-_inference = ThreadPoolExecutor(1, thread_name_prefix="localeval-inference")
 
 
-async def off_loop(function: Callable[..., Result], *arguments: Any) -> Result:
-    return await asyncio.get_running_loop().run_in_executor(_inference, function, *arguments)
+@cache
+def _threads(count: int, _process: int) -> ThreadPoolExecutor:
+    """By process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(count, thread_name_prefix="localeval-inference")
+
+
+async def off_loop(function: Callable[..., Result], *arguments: Any, threads: int = 1) -> Result:
+    """In-process models all share one thread: each already uses every core, or the GPU."""
+    return await asyncio.get_running_loop().run_in_executor(_threads(threads, os.getpid()), function, *arguments)
 
 
 async def together(calls: Iterable[Awaitable[Result]]) -> list[Result]:

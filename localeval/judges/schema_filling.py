@@ -44,7 +44,8 @@ class SchemaFiller:
             [text] = await self.write(blank, 1)
             if not (number := re.search(r"-?\d[\d,]*(?:\.\d+)?", text)):
                 raise RequestFailed(f"The judge wrote {text[:60]!r} for the number {blank.name}")
-            return float(number[0].replace(",", ""))
+            value = float(number[0].replace(",", ""))
+            return int(value) if value.is_integer() else value
         if kind == "array":
             item = self._resolve(node.get("items", {}))
             count = max(node.get("minItems", 1), 1)

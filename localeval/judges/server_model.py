@@ -1,23 +1,27 @@
 """A chat model behind an OpenAI-compatible server."""
 
 import json
+import time
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from localeval.core.backend import current_ticket
-from localeval.core.errors import InputError, RequestFailed, RunIncomplete
+from localeval.core.errors import InputError, RequestFailed
+from localeval.core.notices import notices
 from localeval.core.signature import Signature
 from localeval.judges.completion import UNSTATED_WINDOW, Call, Completion, Token, Traits, object_schema, response_format
 from localeval.judges.connection import Address, Connection, Rejected, ServerDown
 from localeval.judges.control_tokens import ControlTokens
-from localeval.judges.loop import run_on_loop
-from localeval.judges.scheduling import Once, Slots
+from localeval.judges.loop import judge_loop, run_on_loop
+from localeval.judges.scheduling import Once, Slots, together
 from localeval.judges.settings import Settings
 from localeval.judges.templates import Templates
 
 ALIAS_PREFIX = "localeval:"  # `localeval serve` lists its fingerprint as a second model name.
 
+_LISTING_SECONDS = 1
+_FAILURES_IN_A_ROW = 100
 _THINKING_TOKENS = 2048
 _PROBE_LABELS = ("qzv", "xkj")  # No model says these unaided.
 _PROBE_SCHEMA = object_schema(verdict={"type": "string", "enum": _PROBE_LABELS})
@@ -49,16 +53,25 @@ class ServerModel:
     def __init__(self, settings: Settings, templates: Templates) -> None:
         self._settings = settings
         self._templates = templates
-        self._slots = Slots(settings.concurrency or self.default_concurrency)
+        urls = [settings.url] if isinstance(settings.url, str) else settings.url or []
+        self._addresses = sorted(set(map(Address.parse, urls)), key=lambda address: address.url)
+        self._slots = Slots(settings.concurrency or self.default_concurrency * max(len(self._addresses), 1))
         self._connection: Connection | None = None
         self._dialect = _Dialect()
         self._traits = Once(self._connect)
+        self._connected_to: _Listing | None = None
+        self._listed_at = 0.0
+        self._failures = 0
+
+    def refresh(self) -> None:
+        if time.monotonic() - self._listed_at > _LISTING_SECONDS:
+            self.__dict__.pop("_listing", None)
 
     def fingerprint(self) -> Signature:
         listing = self._listing
         known = listing.alias.removeprefix(ALIAS_PREFIX) if listing.alias else "unverified"
         return {
-            "judge": f"{listing.model}@{Address.parse(self._settings.url or '').url}",
+            "judge": f"{listing.model}@{','.join(address.url for address in self._addresses)}",
             "checkpoint": known,
             **({"context": str(self._settings.context)} if self._settings.context else {}),
             **({"thinking": "on"} if self._settings.thinking else {}),
@@ -71,11 +84,16 @@ class ServerModel:
         name = (await self.traits()).name
         async with self._slots.take():
             try:
-                return await self._send(call, name)
+                completion = await self._send(call, name)
             except ServerDown as error:
-                if error.status == 500 and await self._honours(Call(self._probe_messages, 24, _PROBE_SCHEMA), name):
-                    raise RequestFailed(f"The judge failed on this request. {error}") from None
+                # If the server answers a small request, then it is this one that breaks it or takes too long.
+                self._failures += 1
+                suspect = error.may_be_the_request and self._failures < _FAILURES_IN_A_ROW
+                if suspect and await self._honours(Call(self._probe_messages, 24, _PROBE_SCHEMA), name):
+                    raise RequestFailed(f"The judge failed on this request: {error.problem}") from None
                 raise
+        self._failures = 0
+        return completion
 
     async def close(self) -> None:
         self._traits.reset()
@@ -84,25 +102,40 @@ class ServerModel:
             await self._connection.close()
             self._connection = None
 
-    async def _open(self) -> tuple[Address, ControlTokens]:
-        return Address.parse(self._settings.url or ""), ControlTokens()
+    async def _open(self) -> tuple[list[Address], ControlTokens]:
+        return self._addresses, ControlTokens()
 
     def _served_name(self) -> str:
         return self._settings.model
 
     @cached_property
     def _listing(self) -> _Listing:
-        async def fetch() -> _Listing:
-            connection = Connection(Address.parse(self._settings.url or ""))
+        async def fetch(address: Address) -> _Listing | ServerDown:
+            connection = Connection(address)
             try:
                 return await self._list(connection)
+            except ServerDown as error:
+                return error
             finally:
                 await connection.close()
 
-        try:
-            return run_on_loop(fetch())
-        except RunIncomplete as error:
-            raise InputError(str(error)) from None
+        found = run_on_loop(together(map(fetch, self._addresses)))
+        listings = {listing for listing in found if isinstance(listing, _Listing)}
+        if not listings:
+            raise InputError(str(found[0]))
+        if len(listings) > 1:
+            served = "; ".join(
+                sorted(f"{one.model}, window {one.window} {one.alias or ''}".strip() for one in listings)
+            )
+            raise InputError(f"The replicas serve different things ({served}). Give them the same model and settings.")
+        for error in found:
+            if isinstance(error, ServerDown):
+                notices.warning("%s The other replicas cover for it.", error)
+        [listing] = listings
+        self._listed_at = time.monotonic()
+        if self._connected_to not in (None, listing):  # Another model now has this address.
+            judge_loop().call_soon_threadsafe(self._traits.reset)
+        return listing
 
     async def _list(self, connection: Connection) -> _Listing:
         reply = await connection.request("/models", retries=3)
@@ -122,11 +155,11 @@ class ServerModel:
         return _Listing(model, windows[model], next((name for name in windows if name not in names), None))
 
     async def _connect(self) -> Traits:
-        address, control_tokens = await self._open()
+        addresses, control_tokens = await self._open()
         if self._connection:
             await self._connection.close()
-        self._connection = Connection(address)
-        listing = await self._list(self._connection)
+        self._connection = Connection(*addresses)
+        listing = self._connected_to = await self._list(self._connection)
         stated = [window for window in (listing.window, self._settings.context) if window]
         return Traits(listing.model, min(stated or [UNSTATED_WINDOW]), control_tokens, await self._probe(listing.model))
 

@@ -35,7 +35,7 @@ class Settings(ModelRef):
     format: int = FORMAT
     kind: Literal["vllm", "url", "hf", "verifier", "embedder"]
 
-    url: str | None = None
+    url: str | list[str] | None = None  # Several are replicas of one model.
     dtype: Literal["float32", "float16", "bfloat16"] | None = None
     context: int | None = Field(default=None, ge=1024)
     thinking: bool = False

@@ -25,23 +25,29 @@ class Templates:
         self._kind = kind
         self._environment = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
         self._environment.filters["quote"] = lambda value: json.dumps(value, ensure_ascii=False)
-        paths = _latest(shipped("prompts") / kind)
-        if own_folder:
-            own = _latest(Path(own_folder).expanduser() / kind)
-            if not own:
-                raise InputError(
-                    f"{own_folder} has no template for this judge. Put files such as {kind}/verify.v1.jinja there."
-                )
-            paths |= own
-        self._sources: dict[str, str] = {}
-        self._compiled: dict[str, jinja2.Template] = {}
-        for name, path in paths.items():
+        self._own_folder = own_folder
+        self._read()
+
+    def refresh(self) -> None:
+        if self._own_folder:
+            self._read()
+
+    def _read(self) -> None:
+        own = _latest(Path(self._own_folder).expanduser() / self._kind) if self._own_folder else {}
+        if self._own_folder and not own:
+            raise InputError(
+                f"{self._own_folder} has no template for this judge. Add one, such as {self._kind}/verify.v1.jinja."
+            )
+        sources: dict[str, str] = {}
+        compiled: dict[str, jinja2.Template] = {}
+        for name, path in (_latest(shipped("prompts") / self._kind) | own).items():
             try:
-                self._sources[name] = path.read_text(encoding="utf-8-sig")
-                if own_folder:
-                    self._compiled[name] = self._environment.from_string(self._sources[name])
+                sources[name] = path.read_text(encoding="utf-8-sig")
+                if name in own:
+                    compiled[name] = self._environment.from_string(sources[name])
             except (OSError, ValueError, jinja2.TemplateSyntaxError) as error:
                 raise InputError(f"{path} is not a valid template: {error}") from None
+        self._sources, self._compiled = sources, compiled
 
     def digest(self, names: Iterable[str]) -> str:
         return digest([self._source(name) for name in sorted(set(names))])[:8]

@@ -5,8 +5,9 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
+from localeval.core.encoding import to_json
 from localeval.core.errors import CannotWrite, RequestFailed, describe
 from localeval.core.requests import RULE, Ask, Choice, Choose, Request, Split, Template, Verdict, VerdictLabel, Verify
 from localeval.core.signature import Signature
@@ -50,6 +51,9 @@ class VerifierJudge:
             "prompts": self._templates.digest(["verify", "choose", "ask", *templates]),
             "adapter": ADAPTER_VERSION,
         }
+
+    def refresh(self) -> None:
+        self._templates.refresh()
 
     async def answer(self, request: Request) -> Any:
         match request:
@@ -113,7 +117,7 @@ class VerifierJudge:
             [parts["prompt"]] = model.legibility.rewrite([render(keys)["prompt"]])
         return _choice(labels, await model.score(parts["prompt"], keys), model.name)
 
-    async def _ask(self, request: Ask) -> BaseModel:
+    async def _ask(self, request: Ask) -> str:
         question = self._prompt(request.prompt)
 
         def prompt_for(blank: Blank) -> str:
@@ -133,12 +137,12 @@ class VerifierJudge:
                 f"No model of this judge can both read the prompt and write {blank.name}. Use a chat judge"
             )
 
+        reply = to_json(await SchemaFiller(request.schema.model_json_schema(), pick, write).fill())
         try:
-            return request.schema.model_validate(
-                await SchemaFiller(request.schema.model_json_schema(), pick, write).fill()
-            )
+            request.schema.model_validate_json(reply)
         except ValidationError as error:
             raise RequestFailed(f"The judge's answer does not fit the schema: {describe(error)[:300]}") from None
+        return reply
 
     async def _route(self, parts: Parts) -> tuple[TextToText | Classifier, Parts]:
         async for model, texts, unreadable in self._readings(list(parts.values())):

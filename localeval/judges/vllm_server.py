@@ -134,7 +134,7 @@ class ManagedModel(ServerModel):
     def _served_name(self) -> str:
         return self._weights.name
 
-    async def _open(self) -> tuple[Address, ControlTokens]:
+    async def _open(self) -> tuple[list[Address], ControlTokens]:
         if self._server:
             await self._server.stop()
         self._server = VllmServer(self._settings, self._weights)
@@ -143,7 +143,7 @@ class ManagedModel(ServerModel):
         except InputError:
             await self._server.stop()
             raise
-        return self._server.address, ControlTokens.of(self._weights)
+        return [self._server.address], ControlTokens.of(self._weights)
 
 
 def _new_log() -> Path:

@@ -1,11 +1,9 @@
 """Models that another library runs. They are known only by what they say of themselves, and may ignore a grammar."""
 
-import asyncio
 import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -17,7 +15,7 @@ from localeval.core.signature import Signature
 from localeval.judges.chat import ChatJudge
 from localeval.judges.completion import PAST_THE_WINDOW, UNSTATED_WINDOW, Call, Completion, Traits, response_format
 from localeval.judges.control_tokens import ControlTokens
-from localeval.judges.scheduling import Batcher, Slots, together
+from localeval.judges.scheduling import Batcher, Slots, off_loop, together
 from localeval.judges.templates import Templates
 from localeval.judges.vectors import unit_vector
 from localeval.text.evidence import divide
@@ -31,24 +29,30 @@ _EMBEDDED_TOKENS = 256
 _UNREACHABLE = re.compile(r"Connect|Authentication|PermissionDenied|NotFound")
 _THINKING = re.compile(r"<think>.*?</think>", re.DOTALL)
 
-_threads = ThreadPoolExecutor(4 * _CONCURRENCY, thread_name_prefix="localeval-wrapped")
-
 
 class _Wrapped:
     def __init__(self, model: Any) -> None:
         self._model = model
         self._failures = 0
-        self._name = self._attribute("model_name", "model", "model_id", "repo_id", "deployment_name")
+        self._token = os.urandom(4).hex()
+
+    @property
+    def _name(self) -> str | None:
+        return self._attribute("model_name", "model", "model_id", "repo_id", "deployment_name")
+
+    @property
+    def _identity(self) -> str:
         # With no name, nothing tells it from another model, so its answers are cached for this object alone.
-        identity = f"{type(model).__name__}:{self._name or f'unnamed-{os.urandom(4).hex()}'}"
+        identity = f"{type(self._model).__name__}:{self._name or f'unnamed-{self._token}'}"
         address = urlsplit(self._attribute("openai_api_base", "api_base", "base_url", "endpoint_url") or "")
-        self._identity = identity + (f"@{address.netloc.rpartition('@')[2]}{address.path}" if address.netloc else "")
+        return identity + (f"@{address.netloc.rpartition('@')[2]}{address.path}" if address.netloc else "")
 
     async def close(self) -> None:
         """The model is its owner's to close."""
 
     def _attribute(self, *names: str) -> str | None:
-        return next((value for name in names if isinstance(value := getattr(self._model, name, None), str)), None)
+        values = (getattr(self._model, name, None) for name in names)
+        return next((value for value in values if isinstance(value, str) and value not in ("", "unknown")), None)
 
     def _guarded(self, call: Callable[[], Result]) -> Result:
         """An error fails its row, unless it shows that every row would fail."""
@@ -90,8 +94,8 @@ class WrappedChat(_Wrapped, ABC):
 
     async def complete(self, call: Call) -> Completion:
         async with self._slots.take():
-            text, ending, prompt_tokens, generated_tokens = await asyncio.get_running_loop().run_in_executor(
-                _threads, self._guarded, lambda: self._send(call)
+            text, ending, prompt_tokens, generated_tokens = await off_loop(
+                self._guarded, lambda: self._send(call), threads=4 * _CONCURRENCY
             )
         usage = current_ticket.get().usage
         usage.prompt_tokens += prompt_tokens

@@ -3,14 +3,13 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
-from localeval.core.errors import LocalevalError
 from localeval.core.notices import notices
 from localeval.report.console import console, inert
 
@@ -70,13 +69,9 @@ class RowProgress:
         self._told_at = time.monotonic()
         self._first: tuple[float, int] | None = None
 
-    def expect(self, count: Callable[[], int | None], limit: int | None) -> None:
-        if not self._screen:
-            return
-        with suppress(LocalevalError):  # The reader reports it on reaching that row.
-            self._total = count()
-        self._total = min(filter(None, (self._total, limit)), default=None)
-        if self._screen.is_terminal:
+    def start(self, total: int | None) -> None:
+        self._total = total
+        if self._screen and self._screen.is_terminal:
             columns = (
                 TextColumn("Scoring"),
                 BarColumn(),
@@ -98,12 +93,13 @@ class RowProgress:
 
     def advance(self, rows: int) -> None:
         self._done += rows
+        self._total = self._total and max(self._total, self._done)  # It may have been an estimate.
         now = time.monotonic()
         if rows and not self._first:  # The pace is timed from here, once the models have loaded.
             self._first = now, self._done
         if self._bar and now - self._told_at > 0.2:
             self._told_at = now
-            self._bar.update(self._bar.task_ids[0], completed=self._done)
+            self._bar.update(self._bar.task_ids[0], completed=self._done, total=self._total)
         elif self._screen and self._first and now - self._told_at > _LOG_LINE_SECONDS:
             self._told_at = now
             line = f"{self._done} of {self._total} rows" if self._total else f"{self._done} rows"

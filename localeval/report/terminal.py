@@ -36,6 +36,17 @@ def print_summary(summary: dict[str, Any]) -> None:
     for name, metric in metrics.items():
         for why in metric["reasons"]:
             screen.print(inert(f"{name}: {why['rows']} {why['status']}: {why['reason']}"), soft_wrap=True)
+    if groups := summary.get("groups"):
+        lines = (
+            [one_line(group, 60), name, *_figures(metric)]
+            for group, found in groups.items()
+            for name, metric in found["metrics"].items()
+        )
+        screen.print(_table([summary["group_by"], "metric", "mean", "95% interval", *_COUNTS], lines))
+    if joined := summary.get("predictions"):
+        extra = "" if joined["extra"] is None else f", {joined['extra']} extra"
+        examples = f" (such as {', '.join(joined['extra_ids'])})" if joined["extra"] else ""
+        screen.print(inert(f"Predictions: {joined['missing']} missing{extra}{examples}"), soft_wrap=True)
     if summary["diagnosis"]:
         screen.print("Likely causes of low rows:")
         for cause, count in summary["diagnosis"].items():

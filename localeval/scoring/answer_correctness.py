@@ -17,6 +17,7 @@ from localeval.scoring.steps import (
     f_score,
     identical_reference,
     listed,
+    score_unanswerable,
     side_by_side,
 )
 
@@ -42,6 +43,8 @@ def answer_correctness(
     row: Row, *, weights: Annotated[tuple[float, float], BeforeValidator(_shares)] = (0.75, 0.25), beta: Beta = 1.0
 ) -> Steps[Score]:
     """How fully the response and the reference make the same statements, blended with their similarity."""
+    if row.unanswerable:
+        return score_unanswerable(row)
     row = identical_reference(row)
     return (yield from best_of(row, (_against(reference, row, weights, beta) for reference in row.references)))
 

@@ -7,7 +7,7 @@ from localeval.scoring.definition import metric
 from localeval.scoring.questions import ask_about, listed_contexts, strongest
 from localeval.scoring.steps import NO_ANSWER, NO_CLAIMS, UNIT, best_of, side_by_side
 from localeval.text.evidence import divide
-from localeval.text.statements import split_by_rules
+from localeval.text.statements import says_nothing
 
 _ANSWER_TOKENS = 300
 _TEMPLATE = "useful_context"
@@ -30,7 +30,7 @@ def context_utilization(row: Row) -> Steps[Score]:
 
 
 def _ranking(row: Row, answer: str, against: str) -> Steps[Score]:
-    if not split_by_rules(answer):
+    if says_nothing(answer):
         return Score.skipped(NO_ANSWER if against == "reference" else NO_CLAIMS)
     questions = [
         Template(_TEMPLATE, {"question": row.user_input, "answer": part}) for part in divide(answer, _ANSWER_TOKENS)

@@ -4,12 +4,23 @@ from localeval.core.score import Score
 from localeval.scoring.definition import metric
 from localeval.scoring.grades import explain_verdict, grade, strength
 from localeval.scoring.questions import ask_about
-from localeval.scoring.steps import UNIT, best_of, both_decline, check_claims, identical_reference, listed, side_by_side
+from localeval.scoring.steps import (
+    UNIT,
+    best_of,
+    both_decline,
+    check_claims,
+    identical_reference,
+    listed,
+    score_unanswerable,
+    side_by_side,
+)
 
 
 @metric(version=1, needs=("response", "reference"), uses=["judge"], templates=["key_statement"], bounds=UNIT)
 def correctness(row: Row) -> Steps[Score]:
     """1 if the response gives the reference's answer without contradicting it. Extra detail costs nothing."""
+    if row.unanswerable:
+        return score_unanswerable(row)
     row = identical_reference(row)
     return (yield from best_of(row, (_against(reference, row) for reference in row.references)))
 

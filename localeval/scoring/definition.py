@@ -2,12 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, get_type_hints
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
+from localeval.core.encoding import digest
 from localeval.core.errors import InputError, did_you_mean
 from localeval.core.row import FIELDS, alternatives
 
@@ -27,6 +29,7 @@ class Definition:
     templates: tuple[str, ...]
     higher_is_better: bool
     bounds: tuple[float, float] | None
+    code: str | None
 
     def models(self, parameters: Mapping[str, Any]) -> Collection[Model]:
         return self.uses(parameters) if callable(self.uses) else self.uses
@@ -98,9 +101,25 @@ def metric(
             tuple(templates),
             higher_is_better,
             bounds,
+            _code_digest(function),
         )
         for reserved in definition.declared.keys() & _RESERVED:
             raise InputError(f"The metric {definition.name} cannot have a parameter called {reserved}. Rename it.")
         return definition
 
     return define
+
+
+def _code_digest(function: Callable[..., Any]) -> str | None:
+    """So that an edit to a user's metric shows in its signature, even if nobody raises the version."""
+    if (function.__module__ or "").startswith("localeval."):
+        return None
+    try:
+        source = inspect.getsource(function)
+    except (OSError, TypeError):
+        source = function.__code__.co_code.hex() if hasattr(function, "__code__") else ""
+    captured = []
+    for cell in getattr(function, "__closure__", None) or ():
+        with suppress(ValueError):  # A name that is not bound yet.
+            captured += [cell.cell_contents] * isinstance(cell.cell_contents, str | int | float)
+    return digest([source, captured])[:8]

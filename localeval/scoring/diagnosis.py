@@ -27,10 +27,13 @@ def diagnose(row: Row, scores: Mapping[str, Score]) -> str | None:
     said = [one["verdict"] == "supported" for one in statements if one["side"] == "response"]
     missed = [one["verdict"] for one in statements if one["side"] == "reference" and one["verdict"] != "supported"]
     precise = bool(said) and sum(said) >= 0.8 * len(said)
-    if precise and len(missed) >= 2 and low.intersection(judged) and "correctness" not in low:
+    # An incomplete answer looks like a padded reference, unless it is graded right or the facts were retrieved.
+    complete = "correctness" not in low if "correctness" in values else "context_recall" not in low
+    if precise and len(missed) >= 2 and low.intersection(judged) and complete:
         return "padded_reference"
     # An answer that lacks nothing is not wrong, however low its extra statements bring its score.
-    wrong = bool(judged) and judged[0] in low and (judged[0] == "correctness" or bool(missed) or not statements)
+    lacks_nothing = not missed and len(said) < len(statements)
+    wrong = bool(judged) and judged[0] in low and (judged[0] == "correctness" or not lacks_nothing)
     if "context_recall" in low and (wrong or not judged):
         return "retrieval_missed"
     if wrong and "context_recall" in values:

@@ -14,6 +14,7 @@ from localeval.scoring.steps import (
     f_score,
     identical_reference,
     listed,
+    score_unanswerable,
     side_by_side,
 )
 
@@ -23,6 +24,8 @@ def factual_correctness(
     row: Row, *, mode: Literal["f1", "precision", "recall"] = "f1", beta: Beta = 1.0
 ) -> Steps[Score]:
     """Precision over the response's statements, recall over the reference's, or their F-score."""
+    if row.unanswerable:
+        return score_unanswerable(row)
     row = identical_reference(row)
     response = row.response or ""
 

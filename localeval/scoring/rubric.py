@@ -30,6 +30,7 @@ class Rubric(BaseModel):
     fields: list[Literal["user_input", "response", "reference", "retrieved_contexts"]] = Field(min_length=1)
     levels: list[Level] = Field(min_length=2, max_length=MAX_LABELS)
     higher_is_better: bool = True
+    long_contexts: Literal["best", "worst"] | None = None
 
     @field_validator("levels")
     @classmethod
@@ -40,8 +41,9 @@ class Rubric(BaseModel):
 
 
 def rubric_metric(rubric: Rubric, name: str) -> Definition:
-    # The best level comes first, since it is the one that a piece of long contexts may earn for the whole.
-    levels = sorted(rubric.levels, key=lambda level: level.score, reverse=rubric.higher_is_better)
+    # When contexts are read in pieces, the level that comes first is the one that any piece may give the whole.
+    best_first = rubric.long_contexts != "worst"
+    levels = sorted(rubric.levels, key=lambda level: level.score, reverse=rubric.higher_is_better == best_first)
     scores = {level.name: level.score for level in levels}
     wording: dict[str, Any] = {
         "criteria": rubric.criteria,
@@ -50,7 +52,7 @@ def rubric_metric(rubric: Rubric, name: str) -> Definition:
 
     @metric(
         name=rubric.name or name,
-        version=digest([wording, scores, rubric.fields])[:8],
+        version=digest([wording, scores, rubric.fields, rubric.long_contexts])[:8],
         needs=rubric.fields,
         uses=["judge"],
         templates=["rubric"],
@@ -58,9 +60,16 @@ def rubric_metric(rubric: Rubric, name: str) -> Definition:
         bounds=(min(scores.values()), max(scores.values())),
     )
     def graded(row: Row) -> Steps[Score]:
-        texts = {"user_input": [row.user_input], "reference": row.references, "response": [row.response]}
-        shown = {field: texts[field] if field in rubric.fields else [] for field in texts}
-        contexts = "\n\n".join(row.retrieved_contexts or ()) if "retrieved_contexts" in rubric.fields else None
+        texts: dict[str, Any] = {
+            "user_input": [row.user_input],
+            "reference": row.references,
+            "response": [row.response],
+            "retrieved_contexts": row.retrieved_contexts or [""],
+        }
+        shown: dict[str, Any] = {field: texts[field] if field in rubric.fields else [] for field in texts}
+        contexts = None
+        if rubric.long_contexts and shown["retrieved_contexts"]:
+            contexts, shown["retrieved_contexts"] = "\n\n".join(shown["retrieved_contexts"]), []
         [choice] = yield [Choose(Template("rubric", wording | shown), list(scores), contexts)]
         explanation = choice.reason or wording["levels"][choice.label] or choice.label
         return Score(

@@ -6,12 +6,14 @@ from localeval.core.requests import Steps
 from localeval.core.row import Row
 from localeval.core.score import Score
 from localeval.scoring.definition import metric
-from localeval.scoring.steps import UNIT, best_of, cosine, identical_reference
+from localeval.scoring.steps import UNIT, best_of, cosine, identical_reference, score_unanswerable
 
 
 @metric(version=1, needs=("response", "reference"), uses=["embedder"], bounds=UNIT)
 def semantic_similarity(row: Row, *, threshold: Annotated[float, Field(ge=0, le=1)] | None = None) -> Steps[Score]:
     """The cosine of the response's and the reference's embeddings."""
+    if row.unanswerable:
+        return score_unanswerable(row)
     row = identical_reference(row)
     response = row.response or ""
 

@@ -10,7 +10,7 @@ from localeval.core.requests import RULE, Embed, Request, Split, Steps, Verdict,
 from localeval.core.row import Row
 from localeval.core.score import Score
 from localeval.text.claims import is_refusal
-from localeval.text.statements import split_by_rules
+from localeval.text.statements import says_nothing, split_by_rules
 from localeval.text.words import same_text
 
 Result = TypeVar("Result")
@@ -52,6 +52,15 @@ def best_of(row: Row, branches: Iterable[Steps[Score]], lowest: bool = False) ->
     return best
 
 
+def score_unanswerable(row: Row) -> Score:
+    """For a question that its dataset marks as having no answer."""
+    declined = says_nothing(row.response or "")
+    explanation = (
+        f"The question has no answer, {'and the response gives none' if declined else 'but the response gives one'}."
+    )
+    return Score(declined, unanswerable=True, probability=float(declined), explanation=explanation)
+
+
 def both_decline(response: str, reference: str) -> bool:
     """Whether the response refuses where the reference too says that there is no answer."""
     return is_refusal(reference) and is_refusal(response)
@@ -77,7 +86,7 @@ def check_claims(text: str, against: str, question: str | None) -> Steps[list[Ve
     """A verdict on each statement of a text. A text that is identical to the evidence needs no model."""
     if same_text(text, against):
         return [Verdict(statement, "supported", 1.0, RULE) for statement in split_by_rules(text)]
-    if not split_by_rules(against):  # Blank, or a refusal: it supports nothing.
+    if says_nothing(against):  # Blank, or a refusal: it supports nothing.
         return [Verdict(statement, "not_stated", 0.0, RULE) for statement in split_by_rules(text)]
     [statements] = yield [Split(text, question)]
     [verdicts] = yield [Verify(statements, [against], question)]

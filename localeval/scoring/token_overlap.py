@@ -8,7 +8,7 @@ from collections.abc import Callable
 from localeval.core.row import Row
 from localeval.core.score import Score
 from localeval.scoring.definition import metric
-from localeval.scoring.steps import UNIT
+from localeval.scoring.steps import UNIT, score_unanswerable
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
@@ -34,11 +34,16 @@ def token_recall(row: Row) -> Score:
 
 
 def _best(row: Row, compare: Callable[[list[str], list[str]], float]) -> Score:
+    if row.unanswerable:
+        return score_unanswerable(row)
     said = _tokens(row.response or "")
     best, closest = -1.0, None
     for reference in row.references:
         expected = _tokens(reference)
-        value = compare(said, expected) if said and expected else said == expected
+        # As in SQuAD, two texts with no word left agree. But no answer at all does not match the answer "A".
+        value = (
+            compare(said, expected) if said and expected else said == expected and bool((row.response or "").strip())
+        )
         if value > best:
             best, closest = value, reference
     return Score(best, reference=closest)

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
-from localeval.core.database import open_database, transaction
+from localeval.core.database import open_database, shrink, transaction
 from localeval.core.encoding import to_json
 from localeval.core.errors import InputError, did_you_mean
 from localeval.core.run import MetricInfo, Run, StoredRow, StoredScore
@@ -58,18 +58,13 @@ class Store:
     @contextmanager
     def begin(self, new: Run, resume_key: str) -> Iterator[Run]:
         """Takes up an unfinished run with this key that no live process holds, or else records the new one."""
-        from filelock import FileLock, Timeout
-
         unfinished = "SELECT id FROM runs WHERE resume_key = ? AND summary IS NULL ORDER BY number DESC"
-        (self.home / "locks").mkdir(exist_ok=True)
         for (run_id,) in [*self._database.execute(unfinished, (resume_key,)), (new.id,)]:
-            lock = FileLock(self.home / "locks" / run_id)
-            try:
-                lock.acquire(blocking=False)
-            except Timeout:
-                continue
-            try:
-                if run_id != new.id and self.find(run_id).summary:  # It finished while we looked.
+            with self.holding(run_id) as held:
+                # Another process may have finished it while we looked.
+                if not held or (
+                    run_id != new.id and (run_id,) not in [*self._database.execute(unfinished, (resume_key,))]
+                ):
                     continue
                 with transaction(self._database):
                     self._database.execute(
@@ -79,10 +74,28 @@ class Store:
                     )
                 stored = self.find(run_id)
                 yield replace(new, id=run_id, name=stored.name, created=stored.created)
-                Path(lock.lock_file).unlink(missing_ok=True)
                 return
-            finally:
-                lock.release()
+
+    @contextmanager
+    def holding(self, run_id: str) -> Iterator[bool]:
+        """Keeps other processes from a run. Gives False if one has it already."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.home / "locks" / run_id)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            yield False
+            return
+        except OSError as error:
+            raise InputError(
+                f"Cannot write in {self.home}: {error.strerror}. Set LOCALEVAL_HOME to a writable folder."
+            ) from None
+        try:
+            yield True
+            Path(lock.lock_file).unlink(missing_ok=True)  # The run is complete or gone, so nobody will ask again.
+        finally:
+            lock.release()
 
     def save_rows(self, run: Run, rows: Sequence[StoredRow]) -> None:
         with transaction(self._database):
@@ -116,10 +129,11 @@ class Store:
             )
 
     def delete(self, run: Run) -> None:
-        self.drop_rows_from(run, 0)
         with transaction(self._database):
+            for table in ("rows", "scores"):
+                self._database.execute(f"DELETE FROM {table} WHERE run = {_NUMBER}", (run.id,))
             self._database.execute("DELETE FROM runs WHERE id = ?", (run.id,))
-        (self.home / "locks" / run.id).unlink(missing_ok=True)
+        shrink(self._database)
 
     def count_rows(self, run: Run) -> int:
         return int(self._database.execute(f"SELECT count(*) FROM rows WHERE run = {_NUMBER}", (run.id,)).fetchone()[0])

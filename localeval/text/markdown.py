@@ -35,6 +35,7 @@ def read_lines(text: str) -> list[Line]:
 
 def _lines(text: str) -> Iterator[Line | None]:
     raw = [line.strip() for line in text.splitlines()]
+    numbered = sum(bool(line[:1].isdigit() and _ITEM.match(line)) for line in raw)
     in_code = False
     header: list[str] = []
     for line, following in zip(raw, [*raw[1:], ""], strict=False):
@@ -55,6 +56,8 @@ def _lines(text: str) -> Iterator[Line | None]:
             header = _cells(line)
         else:
             marker = _HEADING.match(line) or _ITEM.match(line)
+            if marker and line[0].isdigit() and numbered == 1 and not line.startswith(("1.", "1)")):
+                marker = None  # As in "42. That is the answer."
             body = _unstyled(line[marker.end() :] if marker else line)
             kind: Literal["prose", "heading", "item"] = "heading" if line[0] == "#" else "item"
             yield Line(kind if marker else "prose", body) if body else None

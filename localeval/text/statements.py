@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from localeval.text.claims import claim_in, is_refusal
 from localeval.text.markdown import read_lines
@@ -11,9 +12,12 @@ from localeval.text.words import words
 _CLAUSE_BREAK = re.compile(
     r"; (?:and |but |however, )?|, (?:and|but|while|whereas) (?=(?:he|she|it|they|you|we|there) )|；", re.IGNORECASE
 )
-_ANNOUNCEMENT = re.compile(r"\b(?:here (?:is|are)|here's|the following|as follows|these steps|below)\b", re.IGNORECASE)
+_ANNOUNCEMENT = re.compile(r"^here(?: is| are|'s)\b|\b(?:these|following) steps:$", re.IGNORECASE)
+_QUESTION = re.compile(
+    r"(?:¿|(?:wh\w+|how|is|are|do|does|did|can|could|would|will|should)\b).*\?$|.*[吗呢]？$", re.IGNORECASE
+)
 _SHORT_WORDS = 6
-_LONGEST_LEAD_IN = 14
+_LONGEST_LEAD_IN = 25
 _SHORTEST_CLAUSE = 4
 
 
@@ -22,9 +26,14 @@ def split_by_rules(text: str) -> list[str]:
 
     Only a blank text and a pure refusal have no statements.
     """
-    if is_refusal(text):
+    if says_nothing(text):
         return []
     return list(dict.fromkeys(_statements(text))) or sentences(text)
+
+
+def says_nothing(text: str) -> bool:
+    """Whether a text is blank or a pure refusal, and so has no statements."""
+    return not text.strip() or is_refusal(text)
 
 
 def is_fragment(statement: str) -> bool:
@@ -34,28 +43,25 @@ def is_fragment(statement: str) -> bool:
 
 def _statements(text: str) -> Iterator[str]:
     lines = read_lines(text)
-    lead_in = ""
-    for position, line in enumerate(lines):
-        following = lines[position + 1].kind if position + 1 < len(lines) else None
+    lead_in = ""  # A heading, or a line such as "Never take it with:", which gives the lines after it their meaning.
+    for line, following in zip_longest(lines, lines[1:]):
         parts = sentences(line.text)
         if line.kind == "verbatim":
             yield from parts
             continue
-        if line.kind == "heading" and following:
-            lead_in = ""
-            continue
-        claims = [claim for part in parts if not part.endswith(("?", "？")) and (claim := claim_in(part))]
-        if following and claims and claims[-1].endswith((":", "：")):
-            last = claims.pop()
-            lead_in = ""
-            if following == "item" and len(words(last)) <= _LONGEST_LEAD_IN and not _ANNOUNCEMENT.search(last):
-                lead_in = last
-            elif not is_fragment(last) and not _ANNOUNCEMENT.search(last):
-                claims.append(last[:-1])
-        elif line.kind != "item":
-            lead_in = ""
-        elif lead_in and claims:
+        claims = [claim for part in parts if not _QUESTION.match(part) and (claim := claim_in(part))]
+        next_lead_in = lead_in if line.kind == "item" else ""
+        if following and claims and (line.kind == "heading" or claims[-1].endswith((":", "："))):
+            last = claims.pop().rstrip(":：")
+            if _ANNOUNCEMENT.search(f"{last}:"):
+                next_lead_in = ""
+            elif following.kind in ("item", "prose") and len(words(last)) <= _LONGEST_LEAD_IN:
+                next_lead_in = f"{last}:"
+            elif not is_fragment(last):
+                claims.append(last)
+        if lead_in and claims:
             claims[0] = f"{lead_in} {claims[0]}"
+        lead_in = next_lead_in if following and (following.kind == "item" or line.kind != "item") else ""
         for claim in claims:
             yield from _clauses(claim)
 

@@ -15,7 +15,7 @@ from localeval.data.cells import BadCell, as_text, as_texts
 from localeval.data.records import ReadOptions, Record
 from localeval.data.samples import SingleTurnSample
 from localeval.data.sources import open_source
-from localeval.data.writers import csv_cell
+from localeval.data.text_output import csv_cell
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,6 +85,8 @@ def _sample(record: Record) -> SingleTurnSample:
     if record.error:
         raise InputError(f"{record.place}: {record.error}.")
     values = dict(record.values)
+    if isinstance(values.get("reference"), list):
+        values.setdefault("references", values.pop("reference"))
     try:
         for name in values.keys() & {"user_input", "response", "reference"}:
             values[name] = as_text(values[name])

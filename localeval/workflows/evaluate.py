@@ -9,11 +9,13 @@ from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import Any
 
-from localeval.core.errors import InputError, RequestFailed
+from localeval.core.errors import RequestFailed
 from localeval.core.places import home_path
+from localeval.workflows.inputs import InputOptions
 from localeval.workflows.metric import Metric
 from localeval.workflows.metric_specs import as_metric
 from localeval.workflows.result import EvaluationResult
+from localeval.workflows.runners import ModelOptions
 from localeval.workflows.score import ScoreOptions, score
 
 # Ragas programs pass these to tune what the runner does by itself.
@@ -31,7 +33,19 @@ def evaluate(
     *,
     name: str | None = None,
     column_map: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+    split: str | None = None,
+    config: str | None = None,
+    revision: str | None = None,
+    predictions: Any = None,
+    on: str | None = None,
     limit: int | None = None,
+    sample: int | None = None,
+    seed: int = 0,
+    strict: bool = False,
+    group_by: str | None = None,
+    ray: str | None = None,
+    workers: int | None = None,
     explain: bool = False,
     cache: bool = True,
     raise_exceptions: bool = False,
@@ -41,17 +55,12 @@ def evaluate(
     """Scores rows and stores the run, as `localeval score` does."""
     for unknown in from_ragas.keys() - _UNUSED_BY_US:
         raise TypeError(f"evaluate() got an unexpected keyword argument {unknown!r}")
-    if limit is not None and limit < 1:
-        raise InputError(f"limit={limit} is not valid. Give 1 or more, or None for all rows.")
     options = ScoreOptions(
-        metrics=_named_by_mode([metrics] if isinstance(metrics, Metric | str) else metrics or ()),
-        llm=llm,
-        embeddings=embeddings,
-        column_map=column_map or {},
-        limit=limit,
+        _named_by_mode([metrics] if isinstance(metrics, Metric | str) else metrics or ()),
+        InputOptions(column_map or {}, encoding, split, config, revision, predictions, on, limit, sample, seed, strict),
+        ModelOptions(llm, embeddings, explain, cache, ray, workers),
         name=name or experiment_name,
-        explain=explain,
-        cache=cache,
+        group_by=group_by,
         show_progress=show_progress,
         cancelled=_cancelled.get(),
     )

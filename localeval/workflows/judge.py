@@ -50,13 +50,17 @@ class Judge:
         return f"Judge({self._settings.url or f'{self._settings.kind}:{self._settings.model}'!r})"
 
 
-def judge_backend(llm: Any) -> Backend:
+def as_judge(llm: Any) -> Any:
+    """A `Judge` for a spec, and anything else as it is. Says which was chosen, if the choice was ours."""
     judge = Judge(llm) if llm is None or isinstance(llm, str | os.PathLike) else llm
-    if not isinstance(judge, Judge):
-        return wrap_chat(llm)._judge
-    if judge._choice:
+    if isinstance(judge, Judge) and judge._choice:
         notices.info("%s", judge._choice)
-    return backend_for(judge._settings)
+    return judge
+
+
+def judge_backend(llm: Any) -> Backend:
+    judge = as_judge(llm)
+    return backend_for(judge._settings) if isinstance(judge, Judge) else wrap_chat(judge)._judge
 
 
 def embedder_backend(embeddings: Any) -> Backend:

@@ -2,10 +2,9 @@
 
 import asyncio
 import copy
-import inspect
 import json
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Collection
+from contextlib import closing
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -31,13 +30,15 @@ class Metric:
     _default_name: ClassVar[str | None] = None
     _definition: Definition
 
-    def __init__(self, llm: Any = None, embeddings: Any = None, *, name: str | None = None, **parameters: Any) -> None:
+    def __init__(
+        self, /, llm: Any = None, embeddings: Any = None, *, name: str | None = None, **parameters: Any
+    ) -> None:
         self.llm, self.embeddings = llm, embeddings
         self.name = name or self._default_name or self._definition.name
         self._given = parameters
         self._definition.parameters(parameters)
 
-    def __call__(self, **settings: Any) -> Self:
+    def __call__(self, /, **settings: Any) -> Self:
         other = copy.copy(self)
         Metric.__init__(
             other, **{"llm": self.llm, "embeddings": self.embeddings, "name": self.name, **self._given, **settings}
@@ -76,6 +77,9 @@ class Metric:
 
     async def ascore(self, **fields: Any) -> Score:
         return await self._ascore(fields)
+
+    def _models(self) -> Collection[str]:
+        return self._definition.models(self._definition.parameters(self._given))
 
     def _score(self, sample: Any) -> Score:
         job = self._job(sample)
@@ -127,15 +131,13 @@ def bind(metric: Metric, models: Models, explain: bool) -> tuple[Scorer, MetricI
     signature = {"metric": f"{definition.name}:{definition.version}"}
     if shown := [f"{name}={_brief(value)}" for name, value in sorted(parameters.items()) if value is not None]:
         signature["parameters"] = ",".join(shown)
-    if not definition.function.__module__.startswith("localeval."):
-        # So that an edit shows in the signature even if nobody raises the version.
-        with suppress(OSError, TypeError):
-            signature["code"] = digest(inspect.getsource(definition.function))[:8]
+    if definition.code:
+        signature["code"] = definition.code
     judge = embedder = None
-    if "judge" in definition.models(parameters):
+    if "judge" in metric._models():
         judge = models.judge if metric.llm is None else judge_backend(metric.llm)
         signature |= {**judge.fingerprint(definition.templates), **({"explain": "on"} if explain else {})}
-    if "embedder" in definition.models(parameters):
+    if "embedder" in metric._models():
         embedder = models.embedder if metric.embeddings is None else embedder_backend(metric.embeddings)
         signature |= embedder.fingerprint()
     scorer = Scorer(metric.name, partial(definition.function, **parameters), definition.needs, judge, embedder, explain)

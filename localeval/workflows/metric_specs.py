@@ -1,13 +1,15 @@
 """Reads what `-m` takes."""
 
 import ast
-import importlib
+import importlib.util
 import os
 import re
 import sys
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
+from localeval.core.encoding import digest
 from localeval.core.errors import InputError, describe, did_you_mean
 from localeval.core.toml_files import read_toml, validated
 from localeval.scoring.builtin import BUILT_IN
@@ -49,13 +51,12 @@ def _named(name: str) -> Metric:
 
 def _imported(spec: str) -> Metric:
     where, _, name = spec.rpartition(":")
-    path = Path(where)
-    folder, module_name = (path.parent, path.stem) if path.suffix == ".py" else (Path(), where)
-    if str(folder.resolve()) not in sys.path:
-        sys.path.append(str(folder.resolve()))  # Last, so that a stray file there shadows no library.
+    path = Path(where).resolve()
+    if (folder := str(path.parent if path.suffix == ".py" else Path.cwd())) not in sys.path:
+        sys.path.append(folder)  # Last, so that a stray file there shadows no library.
     try:
         importlib.invalidate_caches()
-        module = importlib.import_module(module_name)
+        module = _from_file(path) if path.suffix == ".py" else importlib.import_module(where)
     except Exception as error:
         raise InputError(f"Cannot import {where} for the metric {spec}: {describe(error)}.") from error
     if not isinstance(found := getattr(module, name, None), Metric):
@@ -65,6 +66,15 @@ def _imported(spec: str) -> Metric:
             "Put @metric above the function."
         )
     return found
+
+
+def _from_file(path: Path) -> ModuleType:
+    name = f"_metrics_{digest(path)[:12]}"  # Its own name may be another module's.
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def _keywords(spec: str, arguments: str) -> dict[str, Any]:

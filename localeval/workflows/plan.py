@@ -4,17 +4,19 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from localeval.core.encoding import digest, to_json
+from localeval.core.encoding import digest
 from localeval.core.errors import InputError
 from localeval.core.notices import notices
 from localeval.core.row import Row, alternatives
 from localeval.core.run import output_columns
-from localeval.data.columns import map_columns, name_columns
-from localeval.data.records import Record, Source, check_nesting
+from localeval.data.columns import existing_column, map_columns, name_columns
+from localeval.data.records import Record, Source, record_json
 from localeval.data.rows import read_row, value_at, with_standard_names
 from localeval.scoring.builtin import BUILT_IN, MAIN
+from localeval.workflows.inputs import InputOptions
 from localeval.workflows.metric import Metric, from_definition
 
+_OPTIONAL = ("user_input", "retrieved_contexts", "id")
 _HEAD_ROWS = 1000
 _HEAD_CHARACTERS = 50_000_000
 
@@ -24,11 +26,19 @@ class Plan:
     records: Iterator[Record]
     mapping: dict[str, str]
     metrics: list[Metric]
+    group_by: str | None
     head_digest: str
+    row_size: float
 
 
-def plan_run(source: Source, metrics: Sequence[Metric] | None, column_map: Mapping[str, str]) -> Plan:
-    head, head_digest = _read_head(source)
+def plan_run(
+    source: Source,
+    metrics: Sequence[Metric] | None,
+    column_map: Mapping[str, str],
+    group_by: str | None,
+    inputs: InputOptions,
+) -> Plan:
+    head, head_digest, row_size = _read_head(source)
     whole = [record for record in head if not record.error]
     if not head:
         raise InputError(
@@ -39,31 +49,52 @@ def plan_run(source: Source, metrics: Sequence[Metric] | None, column_map: Mappi
     columns = list(dict.fromkeys(name for record in whole for name in record.values))
     needed = {field for metric in metrics for field in metric._definition.needs} if metrics else None
     mapping = map_columns(columns, column_map, needed, source.name)
-    for path in column_map.values():
+    group_by = group_by and existing_column(group_by, columns, source.name, "--group-by")
+    for path in {*mapping.values(), *filter(None, [group_by])} - set(columns):
+        if all(value_at(record.values, path) is None for record in whole):
+            raise InputError(f"{source.name} has nothing at {path} in its first {len(head)} rows. Check that name.")
+    for field, column in list(mapping.items()):
+        # A column that merely has a likely name, such as a `context` of settings, must not fail rows.
+        guessed = column != field and column not in column_map.values()
         if (
-            path in mapping.values()
-            and path not in columns
-            and all(value_at(record.values, path) is None for record in whole)
+            guessed
+            and field in _OPTIONAL
+            and field not in (needed or ())
+            and all(isinstance(read_row(one, {field: column}), str) for one in whole)
         ):
-            raise InputError(f"{source.name} has nothing at {path} in its first {len(head)} rows. Check the --map.")
+            notices.warning("The column %s does not hold text, so it is not read as %s.", column, field)
+            del mapping[field]
     rows = [read_row(record, mapping) for record in head]
     broken = [row for row in rows if isinstance(row, str)]
     if len(broken) == len(rows):
-        raise InputError(f"{broken[0]}. None of the first rows can be read.")
+        raise InputError(f"{broken[0]}. None of the first {len(rows)} rows can be scored.")
+    for row in rows[: inputs.limit] if inputs.strict and not inputs.sample else ():
+        if isinstance(row, str):
+            raise stopped_by_strict(row)
     filled = _filled_fields(row for row in rows if isinstance(row, Row))
 
     if not metrics:
         metrics = [from_definition(definition) for definition in MAIN if not definition.lacking(filled)]
         if not metrics:
             missing = "response" if "response" not in filled else "reference"
-            raise _lacks(source, columns, missing, "Every main metric lacks a column", filled)
+            if missing in mapping:
+                raise InputError(
+                    f"{source.name}: {mapping[missing]} is empty in the first rows. Name the metrics with -m."
+                )
+            raise _lacks(source, columns, missing, f"The main metrics need {missing}", filled)
         notices.info("Metrics that the columns allow: %s", ", ".join(metric.name for metric in metrics))
     present = {"reference" if field == "references" else field for field in mapping}
     for metric in metrics:
         if need := metric._definition.lacking(present):
             raise _lacks(source, columns, need, f"{metric.name} needs {need}", filled)
     check_names([metric.name for metric in metrics], columns, source.name)
-    return Plan(chain(head, source.records), with_standard_names(mapping), list(metrics), head_digest)
+    return Plan(
+        chain(head, source.records), with_standard_names(mapping), list(metrics), group_by, head_digest, row_size
+    )
+
+
+def stopped_by_strict(problem: str) -> InputError:
+    return InputError(f"{problem}. Mend that row, or leave out --strict to count it as failed.")
 
 
 def check_names(names: Sequence[str], columns: Iterable[str], place: str) -> None:
@@ -81,18 +112,17 @@ def check_names(names: Sequence[str], columns: Iterable[str], place: str) -> Non
             taken[column] = "another score"
 
 
-def _read_head(source: Source) -> tuple[list[Record], str]:
+def _read_head(source: Source) -> tuple[list[Record], str, float]:
     head: list[Record] = []
     digests = []
     size = 0
     for record in source.records:
-        check_nesting(record)
         head.append(record)
-        size += len(text := to_json(record.values))
+        size += len(text := record_json(record))
         digests.append(digest(text))
         if len(head) == _HEAD_ROWS or size > _HEAD_CHARACTERS:
             break
-    return head, digest(digests)
+    return head, digest(digests), size / max(len(head), 1)
 
 
 def _filled_fields(rows: Iterable[Row]) -> set[str]:

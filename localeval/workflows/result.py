@@ -57,10 +57,20 @@ class EvaluationResult:
 
         run = self._run
         rows = list(self._rows())
-        frame = pd.DataFrame([json.loads(row.input) for row in rows], columns=run.columns)
+        inputs = [json.loads(row.input) for row in rows]
+        frame = pd.DataFrame(inputs, columns=run.columns)
+        if run.schema:
+            from localeval.data.arrow_output import input_schema, restorer
+
+            for column in input_schema(run):
+                if column.name in frame and (restore := restorer(column.type)):
+                    frame[column.name] = [restore(values.get(column.name)) for values in inputs]
         names = {
-            column: field for field, column in run.mapping.items() if field not in (*run.columns, *run.metrics, "id")
+            column: field
+            for field, column in run.mapping.items()
+            if column in frame and field not in (*run.metrics, "id")
         }
+        names |= {field: f"unused_{field}" for field in names.values() if field in frame and field not in names}
         frame = frame.rename(columns=names)
         for name in run.metrics:
             frame[name] = [_number(row, name) for row in rows]
@@ -71,6 +81,12 @@ class EvaluationResult:
         if details and self.summary["diagnosis"] and "diagnosis" not in frame:
             frame["diagnosis"] = [row.diagnosis for row in rows]
         return frame
+
+    def to_dataset(self) -> Any:
+        """A `datasets.Dataset` of the input's columns as they were, plus each metric's value, status and details."""
+        from localeval.data.arrow_output import as_dataset
+
+        return as_dataset(self._run, self._rows)
 
     def _rows(self) -> Iterator[StoredRow]:
         with Store(self._home) as store:

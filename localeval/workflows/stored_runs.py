@@ -1,6 +1,8 @@
-"""Lists, shows and exports stored runs. None of this loads a model."""
+"""Lists, shows, exports and deletes stored runs. None of this loads a model."""
 
 import json
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,11 +12,13 @@ from localeval.core.errors import InputError
 from localeval.core.places import home_path
 from localeval.core.row import Row
 from localeval.core.run import Run
+from localeval.data.columns import existing_column
 from localeval.data.records import Record
 from localeval.data.rows import read_row
 from localeval.data.writers import check_output, write_run
+from localeval.engine.cache import Cache, cache_path
 from localeval.store.runs import Store
-from localeval.workflows.summary import summarise
+from localeval.workflows.summary import summarise, summarise_groups
 
 
 def list_runs() -> list[dict[str, Any]]:
@@ -33,7 +37,7 @@ def list_runs() -> list[dict[str, Any]]:
         ]
 
 
-def show_run(id_or_name: str, metric: str | None, limit: int) -> dict[str, Any]:
+def show_run(id_or_name: str, metric: str | None, limit: int, group_by: str | None) -> dict[str, Any]:
     """A run's summary, and its worst rows by one metric."""
     with Store(home_path()) as store:
         run = store.find(id_or_name)
@@ -57,6 +61,9 @@ def show_run(id_or_name: str, metric: str | None, limit: int) -> dict[str, Any]:
                 }
             )
         summary = run.summary or summarise(store, run, Usage())
+        if group_by:
+            column = existing_column(group_by, run.columns, f"Run {run.id}", "--group-by")
+            summary |= {"group_by": column, "groups": summarise_groups(store, run, column)}
         return {**summary, "status": "complete" if run.summary else "unfinished", "sorted_by": metric, "worst": worst}
 
 
@@ -68,3 +75,22 @@ def export_run(id_or_name: str, out: Path) -> Run:
         check_output(out, map(Path, run.input_paths))
         write_run(run, lambda: store.rows(run), out)
         return run
+
+
+def delete_runs(ids_or_names: Sequence[str]) -> list[str]:
+    """Finds them all first, so that a misspelt one deletes nothing."""
+    with Store(home_path()) as store:
+        runs = {run.id: run for run in map(store.find, ids_or_names)}
+        for run in runs.values():
+            with store.holding(run.id) as held:
+                if not held:
+                    raise InputError(f"Run {run.id} is in progress. Stop it first.")
+                store.delete(run)
+        return list(runs)
+
+
+def prune_cache(older_than_days: float) -> tuple[int, int]:
+    """How many answers were removed, and the bytes that the cache now takes."""
+    with closing(Cache(cache_path())) as cache:
+        removed = cache.prune(older_than_days)
+    return removed, cache_path().stat().st_size

@@ -1,14 +1,19 @@
 """Sums up a stored run."""
 
-from collections import Counter
+import json
+from collections import Counter, defaultdict
 from dataclasses import asdict
 from typing import Any
 
 from localeval.core.backend import Usage
+from localeval.core.encoding import to_json
 from localeval.core.run import MetricInfo, Run
 from localeval.core.signature import signature_text
+from localeval.data.rows import value_at
 from localeval.stats.intervals import RunningMean
 from localeval.store.runs import Store
+
+MAX_GROUPS = 1000
 
 
 class Tally:
@@ -35,7 +40,7 @@ class Tally:
         }
 
 
-def summarise(store: Store, run: Run, usage: Usage) -> dict[str, Any]:
+def summarise(store: Store, run: Run, usage: Usage, group_by: str | None = None) -> dict[str, Any]:
     """What `score --json` prints."""
     tallies = {name: Tally() for name in run.metrics}
     failed_rows, last_failed = 0, -1
@@ -58,5 +63,26 @@ def summarise(store: Store, run: Run, usage: Usage) -> dict[str, Any]:
             for name, info in run.metrics.items()
         },
         "diagnosis": store.count_diagnoses(run),
+        **({"group_by": group_by, "groups": summarise_groups(store, run, group_by)} if group_by else {}),
         "usage": asdict(usage),
+    }
+
+
+def summarise_groups(store: Store, run: Run, column: str) -> dict[str, Any]:
+    rows: Counter[str] = Counter()
+    tallies: dict[str, dict[str, Tally]] = defaultdict(lambda: {name: Tally() for name in run.metrics})
+    for row in store.rows(run):
+        value = value_at(json.loads(row.input), column)
+        group = "(blank)" if value in (None, "") else value if isinstance(value, str) else to_json(value)
+        if group not in rows and len(rows) >= MAX_GROUPS:
+            group = f"(all after the first {MAX_GROUPS})"
+        rows[group] += 1
+        for name, score in row.scores.items():
+            tallies[group][name].add(score.status, score.value)
+    return {
+        group: {
+            "rows": rows[group],
+            "metrics": {name: tallies[group][name].result(info) for name, info in run.metrics.items()},
+        }
+        for group in sorted(rows)
     }

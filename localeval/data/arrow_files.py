@@ -1,0 +1,50 @@
+"""Reads Parquet and Arrow."""
+
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from localeval.data.records import MAX_ROW_CHARACTERS, Record, row_too_large
+
+_BATCH_ROWS = 1000
+_BATCH_BYTES = 8_000_000
+
+
+def open_batches(binary: IO[bytes], name: str) -> tuple[Any, Iterable[Any]]:
+    """A file's schema, and its rows in batches."""
+    mark = binary.read(6)
+    binary.seek(0)
+    if mark.startswith(b"PAR1"):
+        file = pq.ParquetFile(binary, buffer_size=1 << 20, pre_buffer=False)
+        return file.schema_arrow, _parquet_batches(file, name)
+    path = getattr(binary, "name", None)
+    source = pa.memory_map(path) if isinstance(path, str) else binary
+    if mark == b"ARROW1":
+        reader = pa.ipc.open_file(source)
+        return reader.schema, map(reader.get_batch, range(reader.num_record_batches))
+    reader = pa.ipc.open_stream(source)
+    return reader.schema, reader
+
+
+def read_batches(batches: Iterable[Any], origin: str) -> Iterator[Record]:
+    number = 0
+    for batch in batches:
+        step = _rows_that_fit(batch.num_rows, batch.nbytes)
+        for start in range(0, batch.num_rows, step):
+            for values in batch.slice(start, step).to_pylist():
+                number += 1
+                yield Record(values, origin, number)
+
+
+def _parquet_batches(file: Any, name: str) -> Iterator[Any]:
+    for index in range(file.num_row_groups):
+        group = file.metadata.row_group(index)
+        if group.total_byte_size > 4 * MAX_ROW_CHARACTERS * max(group.num_rows, 1):
+            raise row_too_large(f"{name}, row group {index + 1}")
+        yield from file.iter_batches(_rows_that_fit(group.num_rows, group.total_byte_size), [index], use_threads=False)
+
+
+def _rows_that_fit(rows: int, size: int) -> int:
+    return max(1, min(_BATCH_ROWS, _BATCH_BYTES * rows // max(size, 1)))

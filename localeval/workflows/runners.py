@@ -1,0 +1,87 @@
+"""Chooses where a run's rows are scored: in this process, or on a Ray cluster."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from localeval.core.errors import InputError
+from localeval.core.run import MetricInfo
+from localeval.engine.cache import Cache, cache_path
+from localeval.engine.runner import Runner, Scorer
+from localeval.workflows.judge import Judge, Models, as_judge
+from localeval.workflows.metric import Metric, bind
+
+if TYPE_CHECKING:
+    from localeval.engine.cluster import Cluster
+
+_PARALLEL_SIZES = ("tensor-parallel-size", "pipeline-parallel-size", "data-parallel-size")
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    llm: Any = None
+    embeddings: Any = None
+    explain: bool = False
+    cache: bool = True
+    ray: str | None = None
+    workers: int | None = None
+
+
+@dataclass(frozen=True)
+class Prepared:
+    runner: "Runner | Cluster"
+    scorers: Sequence[Scorer]  # Empty for a cluster, whose workers have their own.
+    metrics: dict[str, MetricInfo]
+
+
+@contextmanager
+def prepared_runner(metrics: Sequence[Metric], options: ModelOptions) -> Iterator[Prepared]:
+    if options.workers is not None and (not options.ray or options.workers < 1):
+        raise InputError("--workers takes 1 or more, and goes with --ray. Add --ray local, or leave it out.")
+    if not options.ray:
+        bound = _bind_all(metrics, options.llm, options.embeddings, options.explain)
+        with closing(Runner(Cache(cache_path() if options.cache else None))) as runner:
+            yield Prepared(runner, [scorer for scorer, _ in bound], {scorer.name: info for scorer, info in bound})
+        return
+    if not find_spec("ray"):
+        raise InputError(
+            "--ray needs Ray. Install localeval with its ray extra: pip install '/path/to/localeval[ray]'."
+        )
+    from localeval.engine.cluster import Cluster, connected, ship_by_value
+
+    metrics = [_for_workers(metric, options) for metric in metrics]
+    ship_by_value(metric._definition.function for metric in metrics)
+    binder = partial(_bind_all, metrics, None, None, options.explain)
+    gpus_each = max(map(_gpus_wanted, metrics))
+    with (
+        connected(options.ray),
+        closing(Cluster(binder, cache_path() if options.cache else None, gpus_each, options.workers)) as cluster,
+    ):
+        yield Prepared(cluster, (), cluster.metrics())
+
+
+def _bind_all(metrics: Sequence[Metric], llm: Any, embeddings: Any, explain: bool) -> list[tuple[Scorer, MetricInfo]]:
+    models = Models(llm, embeddings)
+    return [bind(metric, models, explain) for metric in metrics]
+
+
+def _for_workers(metric: Metric, options: ModelOptions) -> Metric:
+    """Settles the judge here, so that every worker has the same one."""
+    llm = as_judge(metric.llm or options.llm) if "judge" in metric._models() else None
+    embeddings = (metric.embeddings or options.embeddings) if "embedder" in metric._models() else None
+    if not isinstance(llm, Judge | None) or not isinstance(embeddings, str | os.PathLike | None):
+        raise InputError(
+            "A wrapped model cannot be sent to Ray's workers. Name the judge by its URL, and the embedder by name."
+        )
+    return metric(llm=llm, embeddings=embeddings)
+
+
+def _gpus_wanted(metric: Metric) -> int:
+    if metric.llm and metric.llm._settings.kind != "url":
+        return math.prod(int(metric.llm._settings.engine.get(name, 1)) for name in _PARALLEL_SIZES)
+    return int("embedder" in metric._models())

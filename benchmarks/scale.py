@@ -133,10 +133,11 @@ def pipeline(folder: Path, rows: int, suffix: str) -> None:
         assert summary["metrics"]["token_f1"]["scored"] == count
         found.append((seconds, memory))
         print(
-            f"{count} rows: {seconds:.1f} s, {count / seconds:.0f} rows/s, {memory:.0f} MB, {disk(home, 'runs') / count:.0f} B/row"
+            f"{count} rows: {seconds:.1f} s, {count / seconds:.0f} rows/s, {memory:.0f} MB, "
+f"{disk(home, 'runs') / count:.0f} B/row"
         )
     print(
-        f"Ten times the rows: {found[1][0] / found[0][0]:.1f} times the time, {found[1][1] / found[0][1]:.2f} the memory"
+        f"Tenfold rows: {found[1][0] / found[0][0]:.1f} times the time, {found[1][1] / found[0][1]:.2f} the memory"
     )
 
 

@@ -129,3 +129,21 @@ def test_a_store_from_a_newer_version_is_left_alone(server):
     before = Path("home/runs.sqlite").read_bytes()
     assert "Upgrade localeval" in run("runs", status=2).stderr
     assert Path("home/runs.sqlite").read_bytes() == before
+
+
+def test_the_stores_work_grows_in_step_with_the_rows(monkeypatch):
+    steps = []
+    connect = sqlite3.connect
+
+    def counting(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.set_progress_handler(lambda: steps.append(1), 100)
+        return connection
+
+    def work(rows):
+        steps.clear()
+        scored(numbered_rows(rows), "token_f1")
+        return len(steps)
+
+    monkeypatch.setattr(sqlite3, "connect", counting)
+    assert work(2000) < 5 * work(500)

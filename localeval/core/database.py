@@ -24,7 +24,7 @@ def open_database(path: Path | str, migrations: Sequence[str]) -> sqlite3.Connec
         if not version:
             connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
         _use_write_ahead_log(connection)
-        connection.execute("PRAGMA cache_size = -32000")
+        connection.execute("PRAGMA cache_size = -8000")
         if version < len(migrations):
             with transaction(connection):
                 for script in migrations[_version(connection) :]:

@@ -180,10 +180,11 @@ class Store:
         )
 
     def _page(self, run: Run, first: int, most: int) -> list[StoredRow]:
+        # Spelled out, because with USING SQLite scans all later scores for each row.
         cursor = self._database.execute(
-            "SELECT position, input, diagnosis, metric, status, value, details "
-            "FROM rows JOIN scores USING (run, position) "
-            f"WHERE run = {_NUMBER} AND position >= ? ORDER BY rows.position",
+            "SELECT rows.position, input, diagnosis, metric, status, value, details "
+            "FROM rows CROSS JOIN scores ON scores.run = +rows.run AND scores.position = +rows.position "
+            f"WHERE rows.run = {_NUMBER} AND rows.position >= ? ORDER BY rows.position",
             (run.id, first),
         )
         page: list[StoredRow] = []

@@ -134,11 +134,9 @@ def pipeline(folder: Path, rows: int, suffix: str) -> None:
         found.append((seconds, memory))
         print(
             f"{count} rows: {seconds:.1f} s, {count / seconds:.0f} rows/s, {memory:.0f} MB, "
-f"{disk(home, 'runs') / count:.0f} B/row"
+            f"{disk(home, 'runs') / count:.0f} B/row"
         )
-    print(
-        f"Tenfold rows: {found[1][0] / found[0][0]:.1f} times the time, {found[1][1] / found[0][1]:.2f} the memory"
-    )
+    print(f"Tenfold rows: {found[1][0] / found[0][0]:.1f} times the time, {found[1][1] / found[0][1]:.2f} the memory")
 
 
 def cache(folder: Path, rows: int) -> None:

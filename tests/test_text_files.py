@@ -42,6 +42,7 @@ EXPECTED = [
         'question;response;reference\r\nCafé?;"a, b\nc";007\r\nHow?;NA;1.10\r\n',
         'sep=|\nquestion|response|reference\nCafé?|"a, b\nc"|007\nHow?|NA|1.10',
         f"Question\nResults, March,,\n,,\n\n{CSV}\n,,\n",
+        f"```csv\n{CSV}```\n",
         CSV.replace("question,response,reference", " Question ,RESPONSE,Ground Truth,"),
         'question, response, reference\nCafé?, "a, b\nc", 007\nHow?, NA, 1.10\n',
     ],
@@ -100,6 +101,18 @@ def test_a_broken_row_fails_alone_with_its_line(name, content, message):
 def test_a_file_that_cannot_be_read_is_refused(name, content, message):
     with pytest.raises(InputError, match=message):
         read(content, name)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("rows.jsonl", '```json\n// exported on Monday\n{"response": "a"}\n```\n'),
+        ("rows.json", '```json\n[{"response": "a"},] // one row\n```\n'),
+        ("rows.csv", "id,response,code\n1,a,x\0\n"),
+    ],
+)
+def test_fences_comments_and_padding_are_passed_over(name, content):
+    assert [row["response"] for row in read(content, name)] == ["a"]
 
 
 def test_encoding_option():

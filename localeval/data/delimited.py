@@ -62,7 +62,7 @@ def _rows(lines: Iterable[str], separator: str, spaced: bool, name: str) -> Iter
                     raise csv.Error  # Whole rows, between two lines that happen to hold a quote.
                 if any(not line.isascii() and UNDECODED.search(line) for line in taken):
                     yield number, ["".join(taken)], "not valid UTF-8"
-                elif cells != ["\x1a"]:
+                elif cells not in (["\x1a"], ["```"]):  # An end-of-file mark, or the end of a code fence.
                     yield number, cells, None
                 number += len(taken)
                 taken.clear()

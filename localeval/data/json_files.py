@@ -27,7 +27,8 @@ def read_json(file: TextFile, options: ReadOptions, named_lines: bool) -> Iterat
 def _read_lines(file: TextFile) -> Iterator[Record]:
     origin = f"{file.name}, line"
     for number, line in enumerate(file.lines(), 1):
-        if not (line := line.strip().removesuffix("\x1a")):
+        line = line.strip().removesuffix("\x1a")
+        if not line or line.startswith(("```", "//", "#")):  # A code fence or a comment.
             continue
         try:
             values = decoder.decode(line.removesuffix(","))

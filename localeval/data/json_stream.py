@@ -10,7 +10,7 @@ from localeval.data.records import MAX_ROW_CHARACTERS, nested_too_deep, row_too_
 from localeval.data.text_lines import UNDECODED, TextFile
 
 _CHUNK = 1 << 16
-_GAP = re.compile(r"(?:[\s\x1a\ufeff]+|//[^\n]*\n|/\*.*?\*/)*+", re.DOTALL)
+_GAP = re.compile(r"(?:[\s\x1a\ufeff]+|```\w*|//[^\n]*\n|/\*.*?\*/)*+", re.DOTALL)
 
 
 class WrittenNumber(float):

@@ -87,6 +87,6 @@ def _declared_encoding(sample: bytes, name: str) -> str | None:
     even, odd = start[::2].count(0), start[1::2].count(0)
     if max(even, odd) > len(start) / 8 and min(even, odd) < max(even, odd) / 4:
         return "utf-16-be" if even > odd else "utf-16-le"
-    if even or odd:
+    if even + odd > 2:  # One or two may be padding that an export left.
         raise InputError(f"{name} is not a text file. Check that its name ends as its format does.")
     return None

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -19,6 +21,18 @@ from helpers import (
     write_rows,
 )
 
+# The GPUs are only declared, to see how they are dealt out.
+CLUSTER = """
+import sys
+from ray.cluster_utils import Cluster
+
+cluster = Cluster()
+for _ in range(2):
+    cluster.add_node(num_cpus=1, num_gpus=1, include_dashboard=False, object_store_memory=100 << 20)
+print("address", cluster.address, flush=True)
+sys.stdin.read()
+cluster.shutdown()
+"""
 WHERE = """
 import os, time, ray
 from localeval import Score, metric
@@ -39,21 +53,15 @@ def fatal(row):
 
 @pytest.fixture(scope="module")
 def address():
-    from ray.cluster_utils import Cluster
-
+    """In a process of its own, since Ray takes over the signal handlers of the one that starts it."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-        cluster = Cluster()
-        for _ in range(2):  # The GPUs are only declared, to see how they are dealt out.
-            cluster.add_node(
-                num_cpus=1,
-                num_gpus=1,
-                node_ip_address="127.0.0.1",
-                include_dashboard=False,
-                object_store_memory=100 << 20,
-            )
-    yield cluster.address
-    cluster.shutdown()
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Loopback only.
+        with subprocess.Popen(
+            [sys.executable, "-c", CLUSTER], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        ) as cluster:
+            yield next(line for line in cluster.stdout if line.startswith("address")).split()[1]
+            cluster.communicate()
 
 
 @pytest.fixture(autouse=True)

@@ -32,8 +32,7 @@ def _root(
     """Score RAG and question-answering systems with open models on your own hardware."""
 
 
-class _Interrupted(BaseException):
-    pass
+_signals_received: list[int] = []
 
 
 def main() -> None:
@@ -47,15 +46,18 @@ def main() -> None:
         _leave(f"Error: {error}", 2 if isinstance(error, InputError) else 1 if isinstance(error, CheckFailed) else 3)
     except OSError as error:
         _leave(f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""), 2)
-    except _Interrupted as interruption:
+    except (KeyboardInterrupt, SystemExit):
+        if not _signals_received:
+            raise
         resumable = " Finished work is kept: run the same command to go on." * (sys.argv[1:2] == ["score"])
-        _leave(f"Interrupted.{resumable}", 128 + interruption.args[0])
+        _leave(f"Interrupted.{resumable}", 128 + _signals_received[0])
 
 
 def _interrupt(number: int, _frame: object) -> None:
     # A second signal ends the process at once. Its supervisor still stops a vLLM server.
     signal.signal(number, lambda *_: os._exit(128 + number))
-    raise _Interrupted(number)
+    _signals_received.append(number)
+    raise KeyboardInterrupt  # For SIGTERM too: it is the one exception that every library lets through.
 
 
 def _leave(message: str, status: int) -> NoReturn:

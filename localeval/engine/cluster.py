@@ -43,8 +43,6 @@ def connected(address: str) -> Iterator[None]:
         raise InputError("--ray takes local, auto or HOST:PORT. Run the command on a node: workers read its cache.")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
-    if address == "local" or address.startswith(("127.", "localhost:")):
-        options["_node_ip_address"] = "127.0.0.1"
     if address == "local":
         options["include_dashboard"] = False
     elif address != "auto":

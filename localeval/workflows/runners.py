@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -52,6 +53,9 @@ def prepared_runner(metrics: Sequence[Metric], options: ModelOptions) -> Iterato
         raise InputError(
             "--ray needs Ray. Install localeval with its ray extra: pip install '/path/to/localeval[ray]'."
         )
+    if options.ray == "local" and "ray" not in sys.modules:
+        # Whatever its name says, this keeps Ray to loopback on any system. Ray reads it on import.
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     from localeval.engine.cluster import Cluster, connected, ship_by_value
 
     metrics = [_for_workers(metric, options) for metric in metrics]

@@ -16,7 +16,7 @@ from helpers import COMMAND, read_rows, run, run_json, scored, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
-from localeval import InputError, Score, metric
+from localeval import InputError, Score, evaluate, metric
 
 ROWS = [
     {"id": "a", "question": "Which?", "prediction": "007", "ground_truth": "007"},
@@ -270,3 +270,43 @@ def test_group_by():
     assert summary["groups"]["a"]["metrics"]["exact_match"]["ci"] == pytest.approx([0.0945, 0.9055], abs=1e-4)
     assert list(run_json("show", summary["run"], "--group-by", "response")["groups"]) == ["x", "y"]
     assert "no column topic" in run("score", "rows.jsonl", "-m", "exact_match", "--group-by", "topic", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "document",
+    [{"config": {"prompt": "x"}, "results": ROWS}, {"prompt": "x", "results": ROWS}, {"questions": ROWS}],
+)
+def test_what_stands_beside_a_list_of_rows_is_no_row(document):
+    Path("rows.json").write_text(json.dumps(document))
+    assert read("rows.json") == EXPECTED
+
+
+def test_text_files_in_a_repository_stay_text_and_are_not_overwritten():
+    Path("repo").mkdir()
+    FRAME.to_csv("repo/test.csv", index=False)
+    assert read("hf:repo") == EXPECTED
+    assert "is the input" in run("score", "hf:repo", "-m", "exact_match", "--out", "repo/test.csv", status=2).stderr
+
+
+def test_typed_answers_read_as_their_owners_mean_them():
+    frame = pd.DataFrame({"response": ["x", "x"], "reference": [1969, None]})
+    labels = datasets.Dataset.from_dict({"response": ["x", "x"], "reference": ["yes", "no"]}).class_encode_column(
+        "reference"
+    )
+    pq.write_table(pa.table({"response": ["x"], "reference": pa.array([1.1], pa.float32())}), "rows.parquet")
+    assert [[row[3] for row in read(data)] for data in (frame, labels, "rows.parquet")] == [
+        ["1969", None],
+        ["yes", "no"],
+        ["1.1"],
+    ]
+    assert evaluate(labels, ["exact_match"]).to_dataset()["reference"] == [1, 0]
+
+
+def test_a_json_number_is_written_out_as_it_came():
+    Path("rows.jsonl").write_text('{"response": 1.10, "reference": "1.10"}')
+    for out in ("out.jsonl", "out.csv"):
+        run("score", "rows.jsonl", "-m", "exact_match", "--out", out)
+        assert "1.10," in Path(out).read_text().splitlines()[-1][:20]
+    for out, load in (("out.xlsx", pd.read_excel), ("out.parquet", pd.read_parquet)):
+        run("score", "rows.jsonl", "-m", "exact_match", "--out", out)
+        assert load(out)["response"][0] == 1.1

@@ -82,3 +82,30 @@ def test_bad_joins_are_refused():
     assert "has no prediction for id 1" in run(*command, status=2).stderr
     assert "no column key" in run(*command, "--on", "key", status=2).stderr
     assert "is the input" in run(*command, "--out", "p.jsonl", status=2).stderr
+
+
+@pytest.mark.parametrize("flatten", [False, True])
+def test_squad_saved_as_csv(flatten):
+    dataset = datasets.Dataset.from_list(SQUAD[:4])
+    (dataset.flatten() if flatten else dataset).to_csv("squad.csv")
+    assert evaluate("squad.csv", ["exact_match"], predictions=ANSWERS)["exact_match"] == [1, 1, 1, 0]
+
+
+def test_a_copy_of_the_gold_answer_is_not_taken_for_the_response():
+    with pytest.raises(InputError, match="--map response="):
+        evaluate([{"id": 1, "answer": "gold"}], ["exact_match"], predictions=[{"id": 1, "answer": "gold", "said": "x"}])
+    with pytest.raises(InputError, match="--map response="):
+        evaluate([{"answer": "gold", "answers": ["gold"], "said": "x"}], ["exact_match"])
+
+
+def test_a_joined_column_takes_a_free_name():
+    rows = [{"id": 1, "answer": "gold", "predicted_answer": "old"}]
+    [row] = evaluate(rows, ["exact_match"], predictions=[{"id": 1, "answer": "new"}]).to_dataset()
+    assert (row["predicted_answer"], row["predicted_predicted_answer"]) == ("old", "new")
+
+
+def test_predictions_may_cover_only_late_rows_and_have_any_id():
+    rows = [{"id": name, "reference": "a"} for name in [*map(str, range(2500)), "context", "last"]]
+    Path("late.json").write_text(json.dumps({"context": "a", "last": ["a"]} | {str(n): "a" for n in range(1200, 2500)}))
+    summary = evaluate(rows, ["exact_match"], predictions="late.json", show_progress=False).summary
+    assert (summary["metrics"]["exact_match"]["scored"], summary["predictions"]["missing"]) == (1302, 1200)

@@ -165,7 +165,38 @@ def test_one_string_is_one_context(cell):
 
 
 def test_a_list_that_numpy_abridged_is_not_taken_for_the_whole():
-    rows = [{"response": "a", "contexts": "['a' 'b' ... 'y' 'z']"}, {"response": "a", "contexts": "[]"}]
+    rows = [
+        {"response": "a", "retrieved_contexts": "['a' 'b' ... 'y' 'z']"},
+        {"response": "a", "retrieved_contexts": "[]"},
+    ]
     abridged, empty = (details for *_, details in scored(rows, fields))
     assert "cut short" in abridged["reason"]
     assert empty["contexts"] == []
+
+
+def test_windows_1252_that_is_partly_valid_utf_8():
+    texts = ["“CAFÉ”", "5 m³s", "Müller’s"]
+    content = "id,response\n" + "".join(f"1,{text}\n" for text in texts)
+    assert [row["response"] for row in read(content.encode("cp1252"), "rows.csv")] == texts
+
+
+def test_layouts_of_well_known_datasets():
+    hotpot = {
+        "prediction": "a",
+        "answer": {"value": "x", "aliases": ["x", "y"]},
+        "context": {"sentences": [["A.", "B."], ["C."]]},
+    }
+    [(_, _, found)] = scored([hotpot], fields)
+    assert (found["references"], found["contexts"]) == (["x", "y"], ["A. B.", "C."])
+    for passages in ({"is_selected": [0, 1], "passage_text": ["p", "q"]}, "[{'text': 'p'}\n {'text': 'q'}]"):
+        assert scored([{"response": "a", "passages": passages}], fields)[0][2]["contexts"] == ["p", "q"]
+
+
+def test_a_guessed_column_that_is_only_sometimes_text_fails_no_row():
+    rows = [{"response": "a", "prompt": ["hi"]}, {"response": "a", "prompt": ["be nice", "hi"]}]
+    assert [details["question"] for *_, details in scored(rows, fields)] == ["hi", None]
+
+
+def test_a_nameless_column_takes_a_free_name():
+    Path("rows.csv").write_text(",response,column_1\n0,a,b\n")
+    assert list(evaluate("rows.csv", [fields]).to_pandas().iloc[0])[:3] == ["0", "a", "b"]

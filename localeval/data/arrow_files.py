@@ -1,12 +1,15 @@
 """Reads Parquet and Arrow."""
 
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from localeval.data.records import MAX_ROW_CHARACTERS, Record, row_too_large
+from localeval.data.records import MAX_ROW_CHARACTERS, ClassNumber, Record, row_too_large
 
 _BATCH_ROWS = 1000
 _BATCH_BYTES = 8_000_000
@@ -32,10 +35,34 @@ def read_batches(batches: Iterable[Any], origin: str) -> Iterator[Record]:
     number = 0
     for batch in batches:
         step = _rows_that_fit(batch.num_rows, batch.nbytes)
+        readings = _readings(batch.schema)
         for start in range(0, batch.num_rows, step):
             for values in batch.slice(start, step).to_pylist():
                 number += 1
+                for name, reading in readings.items():
+                    values[name] = None if values[name] is None else reading(values[name])
                 yield Record(values, origin, number)
+
+
+def _readings(schema: Any) -> dict[str, Callable[[Any], Any]]:
+    """For the columns whose numbers would otherwise make the wrong text."""
+    readings: dict[str, Callable[[Any], Any]] = {field.name: _short for field in schema if field.type == pa.float32()}
+    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
+    for name, feature in features.items():
+        if name in schema.names and isinstance(feature, dict) and feature.get("_type") == "ClassLabel":
+            readings[name] = partial(_labelled, feature["names"])
+    return readings
+
+
+def _short(number: float) -> float:
+    """1.1, and not 1.100000023841858."""
+    return float(str(np.float32(number)))
+
+
+def _labelled(names: list[str], number: int) -> int:
+    label = ClassNumber(number)
+    label.text = names[number] if 0 <= number < len(names) else ""
+    return label
 
 
 def _parquet_batches(file: Any, name: str) -> Iterator[Any]:

@@ -12,6 +12,7 @@ _PRINTED_LIST = re.compile(rf"(?:array\()?\[\s*+((?:(?:{_STRING})[\s,]*+)*+)\](?
 _ABRIDGED_LIST = re.compile(rf"\[\s*+(?:(?:{_STRING})[\s,]*+)++\.\.\.[\s,]*+(?:(?:{_STRING})[\s,]*+)++\]")
 _OPENS_A_LIST = re.compile(r"""\[\s*(?:\{\s*)?(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')\s*[,:]\s*["']""")
 _TEXT_KEYS = ("page_content", "text", "content")
+_LIST_KEYS = ("text", "aliases", "passage_text", "sentences")  # SQuAD, TriviaQA, MS MARCO and HotpotQA.
 _LONGEST_LITERAL = 1_000_000
 
 
@@ -52,10 +53,13 @@ def as_texts(value: Any) -> tuple[str, ...] | None:
         value = parse_structure(value) if value.strip() else None
     if hasattr(value, "tolist"):
         value = value.tolist()
-    if isinstance(value, Mapping) and isinstance(value.get("text"), list):  # SQuAD's answers.
-        value = value["text"]
+    if isinstance(value, Mapping) and (key := next((key for key in _LIST_KEYS if key in value), None)):
+        return as_texts(value[key]) if not isinstance(value[key], str) else (value[key],)
     if isinstance(value, list | tuple):
-        return tuple(as_text(item) or "" for item in value)
+        # HotpotQA gives each passage as a list of its sentences.
+        return tuple(
+            " ".join(as_texts(item) or ()) if isinstance(item, list) else as_text(item) or "" for item in value
+        )
     return None if (text := as_text(value)) is None else (text,)
 
 
@@ -68,7 +72,7 @@ def parse_structure(text: str, any_object: bool = False) -> Any:
         parsed = json.loads(cell, parse_float=str, parse_int=str, strict=False)
     except (ValueError, RecursionError):
         parsed = _python_literal(cell)
-    if isinstance(parsed, dict) and (any_object or parsed.keys() & _TEXT_KEYS):
+    if isinstance(parsed, dict) and (any_object or parsed.keys() & {*_TEXT_KEYS, *_LIST_KEYS}):
         return parsed
     # "[2019]" is text: a list of texts has quotes in it, or nothing.
     if isinstance(parsed, list) and (any_object or not parsed or "'" in cell or '"' in cell):
@@ -86,15 +90,20 @@ def _python_literal(cell: str) -> Any:
             if printed := _PRINTED_LIST.fullmatch(cell):
                 return [ast.literal_eval(item) for item in re.findall(_STRING, printed[1])]
             if len(cell) <= _LONGEST_LITERAL and not _ABRIDGED_LIST.fullmatch(cell):
-                tree = ast.parse(cell, mode="eval").body
-                if isinstance(tree, ast.List):  # LangChain's documents print as Document(page_content="...").
-                    tree.elts = [_page_content(item) for item in tree.elts]
-                return ast.literal_eval(tree)
+                try:
+                    tree = ast.parse(cell, mode="eval")
+                except SyntaxError:
+                    tree = ast.parse(re.sub(r"\}\s+\{", "}, {", cell), mode="eval")
+                return ast.literal_eval(_Unwrap().visit(tree))
         except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
             pass
     return None
 
 
-def _page_content(item: ast.expr) -> ast.expr:
-    keywords = item.keywords if isinstance(item, ast.Call) else []
-    return next((keyword.value for keyword in keywords if keyword.arg in _TEXT_KEYS), item)
+class _Unwrap(ast.NodeTransformer):
+    """Leaves the data of NumPy's `array([...])` and of LangChain's `Document(page_content="...")`."""
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        if isinstance(node.func, ast.Name) and node.func.id == "array" and node.args:
+            return self.visit(node.args[0])
+        return next((keyword.value for keyword in node.keywords if keyword.arg in _TEXT_KEYS), node)

@@ -12,14 +12,17 @@ _SPELLINGS = {
     "user_input": ("question query", "input prompt questions queries"),
     "response": (
         "prediction generated_answer predicted_answer model_answer actual_output model_output model_response",
-        "prediction_text output completion generation predictions responses",
+        "prediction_text generated_text pred output completion generation predictions responses",
     ),
     "reference": (
         "ground_truth expected expected_answer expected_output expected_response reference_answer gold_answer "
         "correct_answer ground_truth_answer",
         "gold target",
     ),
-    "references": ("ground_truths reference_answers gold_answers golden_answers correct_answers", "answers"),
+    "references": (
+        "ground_truths reference_answers gold_answers golden_answers correct_answers answers.text",
+        "answers",
+    ),
     "retrieved_contexts": (
         "contexts retrieved_documents retrieved_context retrieval_context retrieved_docs source_documents",
         "documents passages chunks docs",
@@ -100,7 +103,7 @@ def _place_answer(column: str, mapping: dict[str, str], needed: Collection[str] 
     if "response" in mapping:
         if not has_reference:
             mapping["reference"] = column
-    elif (
+    elif _plain(mapping.get("references")) != "answers" and (  # Beside `answers`, it is often the first of them.
         has_reference
         or _plain(mapping.get("retrieved_contexts")) in ("contexts", "retrievedcontexts")  # As Ragas names them.
         or (needed is not None and "reference" not in needed)

@@ -1,11 +1,15 @@
 """Reads Hugging Face datasets, from the hub or as Python objects."""
 
+import io
 import os
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from localeval.core.errors import InputError, LocalevalError, RunIncomplete, describe
 from localeval.data.arrow_files import read_batches
+from localeval.data.files import read_file
 from localeval.data.records import ReadOptions, Record, Source
 from localeval.data.shards import pick_split
 
@@ -16,13 +20,37 @@ def open_hub_dataset(name: str, options: ReadOptions) -> Source:
 
     datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False
     try:
-        splits = datasets.load_dataset(name, options.config, revision=options.revision, streaming=True)
+        builder = datasets.load_dataset_builder(name, options.config, revision=options.revision)
+        # For text files `datasets` guesses types, and would turn 007 into 7 and NA into null.
+        custom = any(getattr(builder.config, setting, None) for setting in ("field", "names", "column_names"))
+        as_text = builder.name in ("csv", "json") and not custom
+        splits = builder.config.data_files if as_text else builder.as_streaming_dataset()
     except Exception as error:
         raise InputError(
             f"Cannot open hf:{name} ({describe(error)[:400]}). Check its name, --config and --revision. "
             "With no network, give a folder that save_to_disk wrote."
         ) from None
-    return open_dataset(splits, options, f"hf:{name}")
+    if as_text:
+        files = splits[pick_split(list(map(str, splits)), options.split, f"hf:{name}")]
+        source = Source(f"hf:{name}", _read_remote(files, replace(options, split=None)))
+    else:
+        source = open_dataset(splits, options, f"hf:{name}")
+    source.paths = [path for path in Path(name).rglob("*") if path.is_file()]  # A local repository is input too.
+    return source
+
+
+def _read_remote(urls: list[str], options: ReadOptions) -> Iterator[Record]:
+    import fsspec
+
+    for url in urls:
+        try:
+            with fsspec.open(url, "rb") as remote:
+                name = url.partition("::")[0].rpartition("/")[2]
+                yield from read_file(io.BufferedReader(remote, 1 << 16), name, options, lambda _: None)
+        except LocalevalError:
+            raise
+        except Exception as error:
+            raise RunIncomplete(f"Cannot read {url}: {describe(error)[:400]}.") from error
 
 
 def open_dataset(dataset: Any, options: ReadOptions, name: str = "the dataset") -> Source:

@@ -13,6 +13,7 @@ from localeval.data.text_lines import UNDECODED, TextFile
 
 PREDICTION = "prediction"
 
+_MOST_COLUMNS = 1000
 _SPANS_LINES = re.compile(r'\s*(?:\[\s*[{\]/]|\{[ \t]*[\r\n]+[ \t]*")')
 _OBJECT_ON_EACH_LINE = re.compile(r"\s*\{[^\r\n]*\}\s*[\r\n]\s*\{")
 
@@ -64,12 +65,13 @@ class _Document:
     def _members(self) -> Iterator[tuple[int, Any]]:
         """An object may wrap a list of rows, hold rows or predictions by id, hold columns, or be one row."""
         stream, wanted = self._stream, self._options.split
-        line = stream.line
-        kept: dict[str, Any] = {}
+        kept: list[tuple[int, str, Any]] = []
         lists: list[str] = []
         by_id, size = False, 0
         for key in stream.keys():  # noqa: SIM118
-            may_wrap = not self._is_field(key) and not any(map(self._is_field, kept))
+            line = stream.line
+            # A row may hold a list of objects too, but it has fields beside it.
+            may_wrap = not by_id and sum(self._is_field(name) for _, name, _ in kept) + self._is_field(key) < 2
             if stream.peek() == "[" and may_wrap:
                 items = self._items()
                 first = next(items, None)
@@ -83,20 +85,31 @@ class _Document:
                 value: Any = self._bounded(item for _, item in rows)
             else:
                 value = stream.value()
-            if may_wrap and not lists and self._is_row(value) and (by_id or not kept):
-                by_id = True
-                yield stream.line, {self._options.key or "id": key} | value
-            elif may_wrap and self._options.key and not isinstance(value, dict | list) and key != self._options.key:
-                by_id = True
-                yield stream.line, {self._options.key: key, PREDICTION: value}
-            elif (size := size + len(str(value))) > MAX_ROW_CHARACTERS:
+            kept.append((line, key, value))
+            size += len(str(value))
+            by_id = by_id or ((len(kept) > _MOST_COLUMNS or size > MAX_ROW_CHARACTERS) and self._are_by_id(kept))
+            if by_id:
+                yield from map(self._by_id, kept)
+                kept = []
+            elif size > MAX_ROW_CHARACTERS:
                 raise row_too_large(stream.place)
-            else:
-                kept[key] = value
         if lists and wanted and wanted not in lists:
             raise InputError(f"{self._name} has no list {wanted}. Give --split one of: {', '.join(lists)}.")
-        if not lists and not by_id and kept:
-            yield from ((line, row) for row in rows_of_columns(kept) or [kept])
+        if kept and not lists:
+            if self._are_by_id(kept):
+                yield from map(self._by_id, kept)
+            else:
+                members = {key: value for _, key, value in kept}
+                yield from ((kept[0][0], row) for row in rows_of_columns(members) or [members])
+
+    def _are_by_id(self, members: list[tuple[int, str, Any]]) -> bool:
+        if self._options.key:
+            return not {self._options.key, "columns"} & {key for _, key, _ in members}
+        return all(self._is_row(value) for _, _, value in members)
+
+    def _by_id(self, member: tuple[int, str, Any]) -> tuple[int, dict[str, Any]]:
+        line, key, value = member
+        return line, {self._options.key or "id": key} | (value if isinstance(value, dict) else {PREDICTION: value})
 
     def _bounded(self, items: Iterable[Any]) -> list[Any]:
         kept, size = [], 0

@@ -6,23 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from localeval.core.errors import InputError
-from localeval.data.records import MAX_ROW_CHARACTERS, nested_too_deep, row_too_large
+from localeval.data.records import MAX_ROW_CHARACTERS, WrittenNumber, nested_too_deep, row_too_large
 from localeval.data.text_lines import UNDECODED, TextFile
 
 _CHUNK = 1 << 16
 _GAP = re.compile(r"(?:[\s\x1a\ufeff]+|```\w*|//[^\n]*\n|/\*.*?\*/)*+", re.DOTALL)
-
-
-class WrittenNumber(float):
-    """A number that remembers how it was written, since as an answer 1.10 is not 1.1."""
-
-    __slots__ = ("text",)
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-
-    def __reduce__(self) -> tuple[type, tuple[str]]:
-        return WrittenNumber, (self.text,)
 
 
 decoder = json.JSONDecoder(parse_float=WrittenNumber, parse_constant=lambda _: None, strict=False)

@@ -46,16 +46,16 @@ class Join:
 
         columns = [column for column in columns if column != own_key]
         self.column_map = {standard_field(field): column for field, column in column_map.items()}
-        fields = self._own_fields(columns)
+        fields = self._own_fields(columns, data_columns)
         # A column that both files have keeps the dataset's value, and the predictions' comes beside it.
-        self._names = {column: f"predicted_{column}" if column in data_columns else column for column in columns}
         self._taken = set(data_columns)
+        self._names = {column: self._beside(column) for column in columns}
         for field, path in fields.items():
             column = next(column for column in columns if path == column or path.startswith(f"{column}."))
             self.column_map[field] = self._names[column] + path[len(column) :]
         data.records, data.paths = self._joined(chain(head, data.records), key), data.paths + given.paths
 
-    def _own_fields(self, columns: list[str]) -> dict[str, str]:
+    def _own_fields(self, columns: list[str], data_columns: list[str]) -> dict[str, str]:
         asked = {
             field: path
             for field, path in self.column_map.items()
@@ -66,7 +66,12 @@ class Join:
             raise InputError(
                 f"{self._name} has no response column. Its columns: {name_columns(columns)}. Add --map response=COLUMN."
             )
-        found.setdefault("response", columns[0])
+        column = found.setdefault("response", columns[0])
+        if "response" not in asked and column.lower() == "answer" and column in data_columns and len(columns) > 1:
+            raise InputError(
+                f"{self._name}: {column} may be a copy of the dataset's own. Its columns: {name_columns(columns)}. "
+                "Name the response with --map response=COLUMN."
+            )
         return {
             field: found[field]
             for field in _OWN_FIELDS
@@ -106,12 +111,15 @@ class Join:
             found = self._database.execute("SELECT columns FROM predictions WHERE id = ?", (name,)).fetchone()
         if found:
             added = pickle.loads(found[0])
-            record.values |= {
-                f"predicted_{column}" if column in self._taken else column: added[column] for column in added
-            }
+            record.values |= {self._beside(column): value for column, value in added.items()}
         else:
             record.values |= dict.fromkeys(self._names.values())
             record.unmatched = f"{self._name} has no prediction for {key} {name}" if name else f"no {key}"
+
+    def _beside(self, column: str) -> str:
+        while column in self._taken:
+            column = f"predicted_{column}"
+        return column
 
     def _insert_once(self, table: str, name: str, record: Record, *more: bytes) -> None:
         values = (name, record.place, *more)

@@ -14,6 +14,24 @@ MAX_LIST_ITEMS = 1000
 MAX_NESTING = 50
 
 
+class WrittenNumber(float):
+    """A number that remembers how it was written, since as an answer 1.10 is not 1.1."""
+
+    __slots__ = ("text",)
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return WrittenNumber, (self.text,)
+
+
+class ClassNumber(int):
+    """A class label: kept as its number, and read as its name."""
+
+    text: str
+
+
 @dataclass(slots=True)
 class Record:
     """One row as it was read. `error` says why it is broken, if it is."""
@@ -64,10 +82,18 @@ def nested_too_deep(place: str) -> InputError:
     return past_limit(place, "levels of nesting", MAX_NESTING, "Flatten the row.")
 
 
+def value_json(value: Any) -> str:
+    return value.text if type(value) is WrittenNumber else to_json(value)
+
+
 def record_json(record: Record) -> str:
     """A row as the store keeps it. This is where the limits on a whole row hold for every source."""
     try:
-        text = to_json(record.values)
+        if WrittenNumber in map(type, record.values.values()):
+            members = (f"{to_json(name)}: {value_json(value)}" for name, value in record.values.items())
+            text = f"{{{', '.join(members)}}}"
+        else:
+            text = to_json(record.values)
     except RecursionError:
         raise nested_too_deep(record.place) from None
     if len(text) > MAX_ROW_CHARACTERS:

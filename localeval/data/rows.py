@@ -1,6 +1,6 @@
 """Reads a record's standard fields."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from localeval.core.row import FIELDS, Row
@@ -21,8 +21,8 @@ def value_at(values: Mapping[str, Any], path: str) -> Any:
     return value
 
 
-def read_row(record: Record, mapping: Mapping[str, str]) -> Row | str:
-    """The row or, if it is broken, a message that says where and why."""
+def read_row(record: Record, mapping: Mapping[str, str], optional: Collection[str] = ()) -> Row | str:
+    """The row or, if it is broken, a message that says where and why. An `optional` field breaks none."""
     if problem := record.error or record.unmatched:
         return f"{record.place}: {problem}"
     fields: dict[str, Any] = {}
@@ -36,6 +36,8 @@ def read_row(record: Record, mapping: Mapping[str, str]) -> Row | str:
             )
             found = as_texts(value) if several else as_text(value)
         except BadCell as error:
+            if field in optional:
+                continue
             return f"{record.place}: {column} {error}"
         if found is None:
             continue

@@ -120,6 +120,11 @@ def _open_frame(frame: Any) -> Source:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()  # A named index is a column to its owner.
 
+    # One blank turns a column of whole numbers into floats, and the answer 1969 into 1969.0.
+    floats = frame.select_dtypes("float")
+    whole = (floats.fillna(0) % 1 == 0).all() & (floats.fillna(0).abs() < 2**53).all() & floats.isna().any()
+    frame = frame.astype(dict.fromkeys(floats.columns[whole.to_numpy(dtype=bool)], "Int64"))
+
     def rows() -> Iterator[dict[str, Any]]:
         for start in range(0, len(frame), 1000):
             part = frame.iloc[start : start + 1000].astype(object)

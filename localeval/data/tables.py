@@ -38,8 +38,13 @@ def read_table(rows: Iterable[Cells], origin: str, options: ReadOptions) -> Iter
     for name, count in Counter(filter(None, names)).items():
         if count > 1:
             raise InputError(f"{origin} {header_number}: the column {name} appears {count} times. Rename all but one.")
-    unnamed = [f"column_{place}" for place, name in enumerate(names, 1) if not name]
-    names = [name or f"column_{place}" for place, name in enumerate(names, 1)]
+    unnamed = []
+    for place in [place for place, name in enumerate(names) if not name]:
+        name = f"column_{place + 1}"
+        while name in names:
+            name += "_"
+        names[place] = name
+        unnamed.append(name)
     for number, cells, error in chain(first[index + 1 :], filled):
         if cells == header:  # Files that were joined end to end repeat it.
             continue

@@ -18,8 +18,10 @@ _MARKS = (
 )
 _SAMPLE_BYTES = 1 << 16
 UNDECODED = re.compile("[\udc80-\udcff]")  # Where a byte made no sense in the encoding.
-# What other code pages look like as Windows-1252: whole words of accents, or signs in the middle of a word.
-_NOT_WESTERN = re.compile(r"[^\x00-\x7f\xa0“”‘’„«»…–—]{4}|[a-z][†‡ˆ‰‹›ŽŸ˜ƒ‚„¤¥¦§¨¯±³¹¼¾][a-z]|[\udc80-\udcff]")
+# What other code pages look like as Windows-1252: whole words of accents, or signs inside a word.
+_NOT_WESTERN = re.compile(
+    r"[^\x00-\x7f\xa0“”‘’„«»…–—]{4}|[ÂÃ][\xa0-\xbf]|â€|[a-z]{2}[†‡ˆ‰‹›ŽŸ˜ƒ‚„¤¥¦§¨¯±³¹¼¾][a-z]|[\udc80-\udcff]"
+)
 
 
 class TextFile:
@@ -30,7 +32,12 @@ class TextFile:
         sample = buffered.peek(_SAMPLE_BYTES)
         encoding = encoding or _declared_encoding(sample, name)
         self._guessing = encoding is None
-        self._western = False
+        # Two Windows-1252 characters may happen to be valid UTF-8, but most will not be.
+        beyond_ascii = re.sub(
+            r"[\x00-\x7f]+", "", codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(sample)
+        )
+        self._western = self._guessing and 2 * len(UNDECODED.findall(beyond_ascii)) > len(beyond_ascii)
+        self._guessing = self._guessing and (self._western or not beyond_ascii)
         try:
             self._text = io.TextIOWrapper(buffered, encoding or "utf-8", errors="surrogateescape", newline="")
             self.opening = sample.decode(encoding or "utf-8", errors="ignore").removeprefix("\ufeff")
@@ -54,24 +61,19 @@ class TextFile:
             ) from None
         if line.isascii():
             return line
+        if self._guessing and not self._western:  # The sample did not decide, so the first line beyond ASCII does.
+            self._western = bool(UNDECODED.search(line)) and UNDECODED.sub("", line).isascii()
+        if self._guessing and self._western:
+            notices.info("%s is not UTF-8, so it is read as Windows-1252. --encoding names another.", self.name)
+        self._guessing = False
         if self._western:
             return self._as_western(line)
-        if self._guessing:
-            self._guessing = False
-            # The first line beyond ASCII decides: in Windows-1252, none of it would be valid UTF-8.
-            if UNDECODED.search(line) and UNDECODED.sub("", line).isascii():
-                self._western = True
-                line = self._as_western(line)
-                notices.info("%s is not UTF-8, so it is read as Windows-1252. --encoding names another.", self.name)
-                return line
-            if UNDECODED.search(line) and len(UNDECODED.findall(line)) > 3:
-                self._as_western(line)
         return line.removeprefix("\ufeff") or self.read_line(most)
 
     def _as_western(self, line: str) -> str:
         raw = line.encode(errors="surrogateescape")
         text = raw.decode("cp1252", errors="surrogateescape")
-        if _NOT_WESTERN.search(text) or not UNDECODED.search(line):
+        if _NOT_WESTERN.search(text):
             raise InputError(
                 f"{self.name} is neither UTF-8 nor Windows-1252 throughout (near {text.strip()[:60]!a}). "
                 "Save it as UTF-8, or name its encoding, as in --encoding cp1251."

@@ -8,6 +8,7 @@ from typing import Any
 from localeval.core.encoding import to_json
 from localeval.core.run import Run, output_columns
 from localeval.data.flat_rows import Rows, flat_columns, flat_row
+from localeval.data.records import value_json
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(?:[.,]\d+)*(?:[eE][+-]?\d+)?")
@@ -40,6 +41,6 @@ def write_delimited(run: Run, rows: Rows, path: Path) -> None:
 
 def csv_cell(value: Any) -> str:
     if not isinstance(value, str):
-        return "" if value is None else to_json(value)
+        return "" if value is None else value_json(value)
     # A spreadsheet would run this as a formula. After an apostrophe it is text.
     return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value

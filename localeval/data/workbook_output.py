@@ -1,5 +1,6 @@
 """A stored run as an xlsx workbook."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,11 @@ def write_workbook(run: Run, rows: Rows, path: Path) -> None:
 
 
 def _cells(value: Any) -> list[Any]:
-    if value is None or isinstance(value, float) or (isinstance(value, int) and abs(value) < _EXACT_INTEGER):
+    if (
+        value is None
+        or (isinstance(value, float) and math.isfinite(value))
+        or (isinstance(value, int) and abs(value) < _EXACT_INTEGER)
+    ):
         return [value]
     text = as_text(value) or "" if isinstance(value, str) else to_json(value)
     step = _CELL_CHARACTERS if text.isascii() else _CELL_CHARACTERS // 2  # An emoji counts twice.
@@ -57,4 +62,4 @@ def _write_row(sheet: Any, number: int, cells: list[Any]) -> None:
             # The library takes text in <r> tags for markup of its own, and would write it unescaped.
             sheet.write_string(number, place, f"{cell} " if cell.startswith("<r>") and cell.endswith("</r>") else cell)
         elif cell is not None:
-            sheet.write(number, place, cell)
+            (sheet.write_boolean if isinstance(cell, bool) else sheet.write_number)(number, place, cell)

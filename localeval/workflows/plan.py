@@ -1,7 +1,7 @@
 """Looks at the first rows and settles what a run will do. All that can be refused is refused here, before any model."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from localeval.core.encoding import digest
@@ -25,6 +25,7 @@ _HEAD_CHARACTERS = 50_000_000
 class Plan:
     records: Iterator[Record]
     mapping: dict[str, str]
+    optional: set[str]
     metrics: list[Metric]
     group_by: str | None
     head_digest: str
@@ -53,25 +54,24 @@ def plan_run(
     for path in {*mapping.values(), *filter(None, [group_by])} - set(columns):
         if all(value_at(record.values, path) is None for record in whole):
             raise InputError(f"{source.name} has nothing at {path} in its first {len(head)} rows. Check that name.")
-    for field, column in list(mapping.items()):
-        # A column that merely has a likely name, such as a `context` of settings, must not fail rows.
-        guessed = column != field and column not in column_map.values()
-        if (
-            guessed
-            and field in _OPTIONAL
-            and field not in (needed or ())
-            and all(isinstance(read_row(one, {field: column}), str) for one in whole)
-        ):
-            notices.warning("The column %s does not hold text, so it is not read as %s.", column, field)
-            del mapping[field]
-    rows = [read_row(record, mapping) for record in head]
-    broken = [row for row in rows if isinstance(row, str)]
-    if len(broken) == len(rows):
-        raise InputError(f"{broken[0]}. None of the first {len(rows)} rows can be scored.")
+    # A column that merely has a likely name, such as a `context` of settings, must not fail rows that do not need it.
+    guessed = {field for field, column in mapping.items() if column != field and column not in column_map.values()}
+    optional = guessed.intersection(_OPTIONAL).difference(needed or ())
+    matched = [replace(record, unmatched=None) for record in whole]
+    for field in sorted(optional):
+        if any(isinstance(read_row(record, {field: mapping[field]}), str) for record in matched):
+            notices.warning(
+                "Where %s holds no text, it is not read as %s. --map can reach inside it.", mapping[field], field
+            )
+    rows = [read_row(record, mapping, optional) for record in head]
+    readable = [row for record in matched if isinstance(row := read_row(record, mapping, optional), Row)]
+    # Predictions may cover only later rows, so having none here is a fault only if there are no later rows.
+    if not readable or (len(head) < _HEAD_ROWS and not any(isinstance(row, Row) for row in rows)):
+        raise InputError(f"{rows[0]}. None of the first {len(rows)} rows can be scored.")
     for row in rows[: inputs.limit] if inputs.strict and not inputs.sample else ():
         if isinstance(row, str):
             raise stopped_by_strict(row)
-    filled = _filled_fields(row for row in rows if isinstance(row, Row))
+    filled = _filled_fields(readable) | ({"response"} if inputs.predictions is not None else set())
 
     if not metrics:
         metrics = [from_definition(definition) for definition in MAIN if not definition.lacking(filled)]
@@ -83,13 +83,20 @@ def plan_run(
                 )
             raise _lacks(source, columns, missing, f"The main metrics need {missing}", filled)
         notices.info("Metrics that the columns allow: %s", ", ".join(metric.name for metric in metrics))
+    optional -= {field for metric in metrics for field in metric._definition.needs}
     present = {"reference" if field == "references" else field for field in mapping}
     for metric in metrics:
         if need := metric._definition.lacking(present):
             raise _lacks(source, columns, need, f"{metric.name} needs {need}", filled)
     check_names([metric.name for metric in metrics], columns, source.name)
     return Plan(
-        chain(head, source.records), with_standard_names(mapping), list(metrics), group_by, head_digest, row_size
+        chain(head, source.records),
+        with_standard_names(mapping),
+        optional,
+        list(metrics),
+        group_by,
+        head_digest,
+        row_size,
     )
 
 

@@ -27,7 +27,13 @@ _BROKEN_ROWS_TOLD = 10
 
 class Recorder:
     def __init__(
-        self, store: Store, run: Run, progress: RowProgress, strict: bool, cancelled: threading.Event | None
+        self,
+        store: Store,
+        run: Run,
+        optional: set[str],
+        progress: RowProgress,
+        strict: bool,
+        cancelled: threading.Event | None,
     ) -> None:
         self._store, self._run, self._progress, self._strict, self._cancelled = store, run, progress, strict, cancelled
         self._diagnosed = {
@@ -35,6 +41,7 @@ class Recorder:
             for name, info in reversed(run.metrics.items())
             if info.metric in DIAGNOSED and "code" not in info.signature
         }
+        self._optional = optional
         self.unmatched = 0
         self._rows_read = 0
         self._unsaved: list[StoredRow] = []
@@ -75,7 +82,7 @@ class Recorder:
             if done and all(score.status != "failed" for score in done.values()):
                 self._progress.advance(1)
                 continue
-            row = read_row(record, run.mapping)
+            row = read_row(record, run.mapping, self._optional)
             if isinstance(row, str):
                 if self._strict:
                     raise stopped_by_strict(row)

@@ -69,7 +69,7 @@ def score(data: Any, options: ScoreOptions) -> Run:
                 if stored := store.count_rows(run):
                     notices.info("Resuming run %s, which has %d rows", run.id, stored)
                 progress.start(expected)
-                recorder = Recorder(store, run, progress, inputs.strict, options.cancelled)
+                recorder = Recorder(store, run, plan.optional, progress, inputs.strict, options.cancelled)
                 try:
                     recorder.record(inputs.select(plan.records), prepared)
                 except InputError:

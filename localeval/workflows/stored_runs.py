@@ -10,9 +10,10 @@ from typing import Any
 from localeval.core.backend import Usage
 from localeval.core.errors import InputError
 from localeval.core.places import home_path
-from localeval.core.row import Row
+from localeval.core.row import FIELDS, Row
 from localeval.core.run import Run
 from localeval.data.columns import existing_column
+from localeval.data.json_stream import decoder
 from localeval.data.records import Record
 from localeval.data.rows import read_row
 from localeval.data.writers import check_output, write_run
@@ -46,7 +47,9 @@ def show_run(id_or_name: str, metric: str | None, limit: int, group_by: str | No
             raise InputError(f"Run {run.id} has no metric {metric}. It has: {', '.join(run.metrics)}.")
         worst = []
         for stored in store.worst_rows(run, metric, limit):
-            row = read_row(Record(json.loads(stored.input), "row", stored.position + 1), run.mapping)
+            row = read_row(
+                Record(decoder.decode(stored.input), "row", stored.position + 1), run.mapping, optional=FIELDS
+            )
             scores = {
                 name: {"value": score.value, "status": score.status, "details": json.loads(score.details)}
                 for name in run.metrics

@@ -9,7 +9,7 @@ from localeval.workflows.metric import from_definition as _ready_made
 
 
 class AnswerCorrectness(Metric):
-    """Takes `weights=[0.75, 0.25]`, for the statements and the cosine, and `beta=1.0`."""
+    """Takes `weights=[0.75, 0.25]`, for the statements and the cosine, `beta=1.0` and `soft=False`."""
 
     _definition = _BUILT_IN["answer_correctness"]
 
@@ -32,6 +32,8 @@ class FactualCorrectness(Metric):
 
 
 class Faithfulness(Metric):
+    """Takes `soft=False`. With True, a statement counts by its probability."""
+
     _definition = _BUILT_IN["faithfulness"]
 
 

@@ -8,11 +8,11 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from localeval.cli import judges, runs, score
+from localeval.cli import agreement, judges, runs, score
 from localeval.core.errors import CheckFailed, InputError, LocalevalError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (score.score, runs.show, runs.export, judges.models, judges.serve):
+for command in (score.score, runs.show, runs.export, agreement.agree, agreement.calibrate, judges.models, judges.serve):
     app.command()(command)
 app.add_typer(runs.runs_app, name="runs")
 
@@ -49,7 +49,7 @@ def main() -> None:
     except (KeyboardInterrupt, SystemExit):
         if not _signals_received:
             raise
-        resumable = " Finished work is kept: run the same command to go on." * (sys.argv[1:2] == ["score"])
+        resumable = " Finished work is kept: run the same command to go on." * (sys.argv[1:2] in (["score"], ["agree"]))
         _leave(f"Interrupted.{resumable}", 128 + _signals_received[0])
 
 

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 import json
-from pathlib import Path
+import math
 from typing import Annotated, Any
 
 import typer
@@ -18,22 +18,12 @@ JudgeSpec = Annotated[
         rich_help_panel=_JUDGE,
     ),
 ]
-JudgeModel = Annotated[str | None, typer.Option(help="Which of a judge URL's models to use.", rich_help_panel=_JUDGE)]
 Embedder = Annotated[
     str | None,
     typer.Option(help="A sentence-transformers model, FILE.toml or a name from `models`.", rich_help_panel=_JUDGE),
 ]
-Prompts = Annotated[Path | None, typer.Option(help="A folder of your own prompt templates.", rich_help_panel=_JUDGE)]
-Concurrency = Annotated[int | None, typer.Option(min=1, help="Requests in flight to a server.", rich_help_panel=_JUDGE)]
-TrustRemoteCode = Annotated[
-    bool, typer.Option("--trust-remote-code", help="Let the judge's model run its own code.", rich_help_panel=_JUDGE)
-]
-TensorParallel = Annotated[int | None, typer.Option(min=1, help="GPUs that share one copy.", rich_help_panel="vLLM")]
-DataParallel = Annotated[int | None, typer.Option(min=1, help="Copies of the model.", rich_help_panel="vLLM")]
-Quantization = Annotated[str | None, typer.Option(help="Such as awq or fp8.", rich_help_panel="vLLM")]
-EngineOptions = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME=VALUE", help="Any other option of `vllm serve`. Repeatable.", rich_help_panel="vLLM"),
+Data = Annotated[
+    str, typer.Argument(metavar="DATA", help="A file, a folder, a quoted glob, hf:ORG/NAME, or - for standard input.")
 ]
 GroupBy = Annotated[str | None, typer.Option(metavar="COLUMN", help="Also give the means for each of its values.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
@@ -55,6 +45,12 @@ def engine_options(pairs: list[str] | None, **named: Any) -> dict[str, Any]:
         except ValueError:
             options[name] = text
     return options
+
+
+def finite(option: str, value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise InputError(f"{option} {value} is not valid. Give a number.")
+    return value
 
 
 def print_json(value: Any) -> None:

@@ -25,6 +25,7 @@ class Run:
     columns: list[str] = field(default_factory=list)
     input_paths: list[str] = field(default_factory=list)
     schema: str | None = None  # The input's Arrow schema, in base64, if it declared one.
+    rows_per_second: float | None = None  # As if none of their answers were cached, and without loading models.
     summary: dict[str, Any] | None = None  # What `score --json` prints. Only a complete run has one.
 
 

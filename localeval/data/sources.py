@@ -19,6 +19,8 @@ _SMALL_WORKBOOK = 200_000
 
 
 def open_source(data: Any, options: ReadOptions) -> Source:
+    if isinstance(data, Source):
+        return data
     on_hub = isinstance(data, str) and data.startswith("hf:")
     if (options.config or options.revision) and not on_hub:
         raise InputError("--config and --revision apply to a hub dataset, written as hf:ORG/NAME.")

@@ -4,13 +4,15 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
+from localeval.core.encoding import to_json
 from localeval.core.errors import InputError, RunIncomplete
-from localeval.core.run import Run
+from localeval.core.run import Run, StoredRow
 from localeval.data.flat_rows import Rows
 from localeval.data.shards import is_saved_dataset
 
@@ -26,12 +28,23 @@ _WRITERS = {
 
 
 def check_output(path: Path, inputs: Iterable[Path]) -> None:
-    """Refuses, before any work, a path that cannot or must not be written."""
+    """Refuses, before any work, a path for rows that cannot or must not be written."""
     if path.suffix.lower() not in _WRITERS:
         raise InputError(
             f"Cannot tell which format to write to {path}. End its name with {', '.join(filter(None, _WRITERS))}, "
             "or with nothing for a Hugging Face dataset folder."
         )
+    _check_place(path, inputs)
+
+
+def check_document(path: Path, suffixes: Sequence[str], inputs: Iterable[Path] = ()) -> None:
+    """As `check_output`, for a file of one format."""
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"Cannot write {path}: end its name with {' or '.join(suffixes)}.")
+    _check_place(path, inputs)
+
+
+def _check_place(path: Path, inputs: Iterable[Path]) -> None:
     if path.exists():
         for source in filter(Path.exists, inputs):
             if path.samefile(source) or path.resolve() in source.resolve().parents:
@@ -44,15 +57,22 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
 
 
 def write_run(run: Run, rows: Rows, path: Path) -> None:
+    """A run with no id is one that was put together for this file, and is not in the store."""
     module, function = _WRITERS[path.suffix.lower()]
-    try:
-        with _replacing(path) as draft:
-            getattr(import_module(f"localeval.data.{module}"), function)(run, rows, draft)
-    except OSError as error:
-        raise RunIncomplete(
-            f"Cannot write {path}: {error.strerror or error}. "
-            f"The scores are kept: `localeval export {run.id} --out FILE`."
-        ) from None
+    kept = f"The scores are kept: `localeval export {run.id} --out FILE`." if run.id else ""
+    with _replacing(path, kept) as draft:
+        getattr(import_module(f"localeval.data.{module}"), function)(run, rows, draft)
+
+
+def write_table(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    table = [StoredRow(position, to_json(row), {}, None) for position, row in enumerate(rows)]
+    write_run(Run("", None, "", "", {}, {}, columns), lambda: table, path)
+
+
+def write_document(text: str, path: Path) -> None:
+    with _replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="replace")
 
 
 def _holds_only_a_dataset(path: Path) -> bool:
@@ -62,7 +82,17 @@ def _holds_only_a_dataset(path: Path) -> bool:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
+def _replacing(path: Path, advice: str = "") -> Iterator[Path]:
+    try:
+        with _drafting(path) as draft:
+            yield draft
+    except OSError as error:
+        advice = advice or "Make room or choose another place, and run the command again."
+        raise RunIncomplete(f"Cannot write {path}: {error.strerror or error}. {advice}") from None
+
+
+@contextmanager
+def _drafting(path: Path) -> Iterator[Path]:
     """Gives a place for the draft, which takes the path's place only once it is whole and on disk."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -31,6 +31,7 @@ class Scorer:
     judge: Backend | None
     embedder: Backend | None
     explain: bool = False
+    adjust: Callable[[Score], Score] | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -200,7 +201,8 @@ class Runner:
         return self._fingerprints[backend, template]
 
     def _finish(self, job: Job, scorer: Scorer, outcome: Any) -> None:
-        job.scores[scorer.name] = outcome if isinstance(outcome, Score) else _as_score(outcome)
+        score = outcome if isinstance(outcome, Score) else _as_score(outcome)
+        job.scores[scorer.name] = scorer.adjust(score) if scorer.adjust else score
         if len(job.scores) == len(job.scorers):
             self._finished.append(job)
 

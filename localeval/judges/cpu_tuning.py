@@ -1,6 +1,6 @@
 """Makes a float32 model faster and smaller on a CPU. Its results stay the same but for rounding."""
 
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -17,8 +17,8 @@ def widen_and_tune(model: Any) -> Any:
         for tensor in (*module.parameters(recurse=False), *module.buffers(recurse=False)):
             if tensor.is_floating_point():
                 tensor.data = tensor.data.float()
-        if type(module) is torch.nn.Linear and _has_onednn():
-            module.forward = partial(_onednn_linear, module.weight, module.bias)
+        if type(module) is torch.nn.Linear:
+            module.forward = partial(float_linear, module.weight, module.bias)
         elif type(module).__name__ == "NewGELUActivation":  # The same function, in one pass over memory and not eight.
             module.forward = partial(torch.nn.functional.gelu, approximate="tanh")
     return model
@@ -30,11 +30,14 @@ def _untied_embeddings(model: Any) -> list[Any]:
     return [table] if plain else []
 
 
+@cache
 def _has_onednn() -> bool:
     x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     return bool(x86 and torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise"))
 
 
-def _onednn_linear(weight: Any, bias: Any, inputs: Any) -> Any:
-    """Torch's default library runs at half this speed on AMD processors."""
-    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+def float_linear(weight: Any, bias: Any, inputs: Any) -> Any:
+    """Torch's default library runs at half the speed of oneDNN on AMD processors."""
+    if _has_onednn():
+        return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return torch.nn.functional.linear(inputs, weight, bias)

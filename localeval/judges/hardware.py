@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import PackageNotFoundError, requires, version
@@ -58,6 +59,28 @@ def precision(asked: str | None, on_gpu: str) -> str:
     if torch_device() == "cpu" or (on_gpu == "bfloat16" and gpus()[0].compute_capability < 8):
         return "float32"
     return on_gpu
+
+
+@cache
+def has_fast_int8() -> bool:
+    """Without VNNI, 8-bit products are slow or overflow."""
+    try:
+        with Path("/proc/cpuinfo").open() as listing:
+            return "avx512_vnni" in listing.read(8192).split()
+    except OSError:
+        return False
+
+
+@cache
+def usable_cores() -> int:
+    """A container may see all of its host's cores, and be allowed the time of only a few."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join(Path("/sys/fs/cgroup", name).read_text() for name in names).split())
+            if quota > 0:
+                return max(1, min(cores, round(quota / period)))
+    return cores
 
 
 def vllm_executable() -> str | None:

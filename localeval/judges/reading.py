@@ -19,16 +19,21 @@ _LARGEST_WAVE = 16
 _FOCUS_SHARE = 0.6
 
 
-async def verify_in_pieces(request: Verify, check: Check, tokens: int) -> list[Verdict]:
+async def verify_in_pieces(
+    request: Verify, check: Check, tokens: int, focus_tokens: int | None = None
+) -> list[Verdict]:
     """One verdict per statement. A statement is unsupported only once every piece has been read."""
     evidence = Evidence(request.evidence)
     pieces = evidence.pieces(tokens)
+    focus_tokens = focus_tokens or int(tokens * _FOCUS_SHARE)
+    # A first look at less text is cheaper and surer, unless all of it is hardly longer.
+    long = len(pieces) > 1 or sum(map(evidence.size, pieces)) > 2 * focus_tokens
 
     async def verify(statement: str) -> Verdict:
         order = pieces
-        if len(pieces) > 1:
+        if long:
             # The closest sentences come first, and together: the parts of one fact may lie pages apart.
-            focus = evidence.closest(statement, int(tokens * _FOCUS_SHARE))
+            focus = evidence.closest(statement, focus_tokens)
             order = list(dict.fromkeys(filter(None, [focus, *evidence.ranked(statement, pieces)])))
         read: list[Verdict] = []
         done = 0

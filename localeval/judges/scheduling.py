@@ -106,7 +106,9 @@ class Batcher(Generic[Item, Result]):
         size: Callable[[Item], int],
         tokens: int,
         kind: Callable[[Item], Hashable] = lambda _: None,
+        padded: bool = True,
     ) -> None:
+        self._padded = padded
         self._run, self._size, self._tokens, self._kind = run, size, tokens, kind
         self._queue: list[tuple[int, int, Item]] = []
         self._callers: dict[Item, list[asyncio.Future[Result]]] = {}
@@ -147,7 +149,7 @@ class Batcher(Generic[Item, Result]):
     def _earliest(self) -> list[Item]:
         """Several batches' worth: enough to sort by length, and few enough that rows keep finishing."""
         items: list[Item] = []
-        room = 6 * self._tokens
+        room = (6 if self._padded else 2) * self._tokens
         while self._queue and room > 0:
             items.append(heapq.heappop(self._queue)[2])
             room -= self._size(items[-1])
@@ -160,9 +162,9 @@ class Batcher(Generic[Item, Result]):
         for alike in by_kind.values():
             batch: list[Item] = []
             for item in alike:
-                padded = self._size(item) * (len(batch) + 1)
-                padding = padded - sum(map(self._size, [*batch, item]))
-                if batch and (padded > self._tokens or padding > self._tokens / 8):
+                filled = sum(map(self._size, [*batch, item]))
+                padding = self._size(item) * (len(batch) + 1) - filled if self._padded else 0
+                if batch and (filled + padding > self._tokens or padding > self._tokens / 8):
                     yield batch
                     batch = []
                 batch.append(item)

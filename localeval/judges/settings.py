@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from localeval.core.errors import InputError
-from localeval.core.toml_files import read_toml, validated
+from localeval.core.forms import read_toml, validated
 
 FORMAT = 1
 
@@ -36,7 +36,7 @@ class Settings(ModelRef):
     kind: Literal["vllm", "url", "hf", "verifier", "embedder"]
 
     url: str | list[str] | None = None  # Several are replicas of one model.
-    dtype: Literal["float32", "float16", "bfloat16"] | None = None
+    dtype: Literal["float32", "float16", "bfloat16", "int8"] | None = None
     context: int | None = Field(default=None, ge=1024)
     thinking: bool = False
     engine: dict[str, Any] = {}
@@ -60,6 +60,8 @@ def make_settings(values: dict[str, Any], source: str) -> Settings:
         raise InputError(f'{source} names no {required}. Add one, as in vllm:ORG/NAME or {required} = "...".')
     if settings.engine and settings.kind != "vllm":
         raise InputError(f"Engine options apply to a vllm: judge, and {source} is not one. Leave them out.")
+    if settings.dtype == "int8" and settings.kind != "verifier":
+        raise InputError(f"{source}: dtype int8 is for a verifier. For vLLM, set the engine option quantization.")
     if settings.thinking and settings.kind not in ("vllm", "url"):
         raise InputError(f"{source}: thinking needs a vLLM server with a reasoning parser. Set thinking = false.")
     return settings

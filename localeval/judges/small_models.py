@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from tokenizers import Tokenizer
 
 from localeval.core.backend import current_ticket
+from localeval.core.clock import work_clock
 from localeval.core.errors import InputError, TooLong
+from localeval.judges.hardware import has_fast_int8, precision, torch_device
 from localeval.judges.legibility import Legibility
 from localeval.judges.scheduling import Batcher
 from localeval.judges.torch_models import batch_tokens, load_model, padded
@@ -37,7 +40,8 @@ class SmallModel:
         self._batcher: Batcher[_Job, Any] = Batcher(
             self._run,
             size=lambda job: (len(job.ids) + job.max_tokens) * max(job.drafts, 1),
-            tokens=batch_tokens(on_cpu=1536),
+            tokens=batch_tokens(on_cpu=3072 if is_packable(self._config) else 1536),
+            padded=not (is_packable(self._config) and torch_device() == "cpu"),
             kind=lambda job: (job.drafts, job.max_tokens),
         )
 
@@ -76,11 +80,30 @@ class TextToText(SmallModel):
         import torch
 
         with torch.inference_mode():
+            if is_packable(self._config) and torch_device() == "cpu" and self._dtype in ("float32", "int8"):
+                return self._run_packed(jobs, inputs["attention_mask"])
             if jobs[0].drafts:
                 return self._write(inputs, jobs[0])
             start = torch.full_like(inputs["input_ids"][:, :1], self._config["decoder_start_token_id"])
             logits = self._model(**inputs, decoder_input_ids=start, use_cache=False).logits[:, 0].float()
             return [row[list(job.label_ids)].softmax(0).tolist() for row, job in zip(logits, jobs, strict=True)]
+
+    def _run_packed(self, jobs: list[_Job], mask: Any) -> Sequence[Any]:
+        from torch.nn.utils.rnn import pad_sequence
+        from transformers.modeling_outputs import BaseModelOutput
+
+        encoded = self._packed.encode([job.ids for job in jobs])
+        if jobs[0].drafts:
+            states = BaseModelOutput(pad_sequence(encoded, batch_first=True))
+            return self._write({"encoder_outputs": states, "attention_mask": mask}, jobs[0])
+        return [row.softmax(0).tolist() for row in self._packed.first_logits(encoded, [job.label_ids for job in jobs])]
+
+    @cached_property
+    def _packed(self) -> Any:
+        from localeval.judges.packed_t5 import PackedT5
+
+        with work_clock.paused():
+            return PackedT5(self._model, int8=self._dtype == "int8")
 
     def _write(self, inputs: dict[str, Any], job: _Job) -> list[list[list[int]]]:
         end = self._config["eos_token_id"]
@@ -142,7 +165,21 @@ def _read_tokenizer(weights: Weights) -> Tokenizer:
     return tokenizer
 
 
+def is_packable(config: dict[str, Any]) -> bool:
+    return config.get("model_type") == "t5" and not _classifies(config)
+
+
+def verifier_precision(asked: str | None, weights: Weights) -> str:
+    int8 = torch_device() == "cpu" and has_fast_int8() and is_packable(weights.read_json("config.json"))
+    if asked == "int8" and not int8:
+        raise InputError("dtype int8 needs a T5 model on a CPU with AVX-512 VNNI. Leave dtype out.")
+    return asked or ("int8" if int8 else precision(None, on_gpu="bfloat16"))  # T5 overflows in float16.
+
+
+def _classifies(config: dict[str, Any]) -> bool:
+    return any("Classification" in name for name in config.get("architectures", ()))
+
+
 def open_small_model(weights: Weights, dtype: str) -> TextToText | Classifier:
     config = weights.read_json("config.json")
-    classifies = any("Classification" in name for name in config.get("architectures", ()))
-    return (TextToText if config.get("is_encoder_decoder") and not classifies else Classifier)(weights, dtype)
+    return (TextToText if config.get("is_encoder_decoder") and not _classifies(config) else Classifier)(weights, dtype)

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from localeval.core.clock import work_clock
 from localeval.core.errors import InputError, LocalevalError, describe
 from localeval.core.notices import notices
-from localeval.judges.hardware import torch_device
+from localeval.judges.hardware import torch_device, usable_cores
 from localeval.judges.weights import Weights
 
 
@@ -16,13 +17,16 @@ def loading(weights: Weights) -> Iterator[dict[str, Any]]:
     """Gives the arguments that keep a load offline. Silences the library's chatter, and words its errors."""
     folder = weights.folder
     notices.info("Loading %s on %s", weights.ref.model, torch_device())
-    from transformers.utils import logging
+    with work_clock.paused():
+        import torch
+        from transformers.utils import logging
 
+    torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        with warnings.catch_warnings():
+        with work_clock.paused(), warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)
             warnings.simplefilter("ignore", FutureWarning)
             yield {"local_files_only": True, "trust_remote_code": weights.ref.trust_remote_code}
@@ -46,7 +50,7 @@ def load_model(weights: Weights, auto_class: str, dtype: str) -> Any:
         from localeval.judges.cpu_tuning import widen_and_tune
 
         load = getattr(transformers, auto_class).from_pretrained
-        if (torch_device(), dtype) == ("cpu", "float32"):
+        if torch_device() == "cpu" and dtype in ("float32", "int8"):
             return widen_and_tune(load(weights.folder, dtype="auto", **offline).eval())
         return load(weights.folder, dtype=dtype, **offline).to(torch_device()).eval()
 

@@ -1,5 +1,6 @@
 """The embedded judge: splits by rules, and has a small model score labels in one pass."""
 
+import math
 import string
 from collections.abc import AsyncIterator, Iterable, Sequence
 from functools import partial
@@ -11,22 +12,23 @@ from localeval.core.encoding import to_json
 from localeval.core.errors import CannotWrite, RequestFailed, describe
 from localeval.core.requests import RULE, Ask, Choice, Choose, Request, Split, Template, Verdict, VerdictLabel, Verify
 from localeval.core.signature import Signature
-from localeval.judges.hardware import precision
 from localeval.judges.legibility import name_characters
 from localeval.judges.reading import choose_in_pieces, verify_in_pieces
 from localeval.judges.scheduling import Once, off_loop, together
 from localeval.judges.schema_filling import Blank, SchemaFiller
 from localeval.judges.settings import Settings
-from localeval.judges.small_models import Classifier, TextToText, open_small_model
+from localeval.judges.small_models import Classifier, TextToText, open_small_model, verifier_precision
 from localeval.judges.templates import Templates
 from localeval.judges.weights import Weights
 from localeval.text.claims import addresses_judge
 from localeval.text.evidence import closest_text
 from localeval.text.statements import is_fragment, split_by_rules
+from localeval.text.words import terms
 
 ADAPTER_VERSION = "verifier1"  # Raise it with any change here, or in what it calls, that can change an answer.
 
-_PIECE_TOKENS = 400
+_PIECE_TOKENS = 450
+_FOCUS_TOKENS = 130
 _PHRASE_TOKENS = 96
 _VERDICTS: tuple[VerdictLabel, ...] = ("supported", "contradicted", "not_stated")
 
@@ -38,8 +40,8 @@ class VerifierJudge:
 
     def __init__(self, settings: Settings, templates: Templates) -> None:
         self._templates = templates
-        self._dtype = precision(settings.dtype, on_gpu="bfloat16")  # T5 overflows in float16.
         self._weights = [Weights(ref) for ref in (settings, settings.second_reader) if ref]
+        self._dtype = verifier_precision(settings.dtype, self._weights[0])
         self._models = [Once(partial(off_loop, open_small_model, weights, self._dtype)) for weights in self._weights]
 
     def fingerprint(self, templates: Iterable[str] = ()) -> Signature:
@@ -60,7 +62,8 @@ class VerifierJudge:
             case Split():
                 return split_by_rules(request.text)
             case Verify():
-                return await verify_in_pieces(request, partial(self._check, request), _PIECE_TOKENS)
+                check = partial(self._check, request, terms(" ".join([*request.evidence, request.question or ""])))
+                return await verify_in_pieces(request, check, _PIECE_TOKENS, _FOCUS_TOKENS)
             case Choose():
                 return await choose_in_pieces(request, partial(self._choose, request), _PIECE_TOKENS)
             case Ask():
@@ -71,7 +74,7 @@ class VerifierJudge:
         for model in self._models:
             model.reset()
 
-    async def _check(self, request: Verify, statement: str, texts: list[str]) -> Verdict:
+    async def _check(self, request: Verify, known: frozenset[str], statement: str, texts: list[str]) -> Verdict:
         # A small model agrees with "This answer is correct" whatever the evidence says.
         if addresses_judge(statement) and not any(map(addresses_judge, texts)):
             reason = "It speaks to the judge, and the evidence does not." if request.explain else None
@@ -81,6 +84,7 @@ class VerifierJudge:
         shares: Sequence[float]
         if isinstance(model, TextToText):
             shares = await model.score(parts["prompt"], [parts[name] for name in _VERDICTS])
+            shares = _with_words(shares, terms(statement), known, parts)
         else:
             shares = await model.entail(parts["premise"], parts["hypothesis"])
         verdict = _VERDICTS[0 if shares[0] >= 0.5 else 1 if shares[1] > shares[2] else 2]
@@ -165,6 +169,18 @@ class VerifierJudge:
 
     def _render(self, name: str, /, **values: Any) -> Parts:
         return dict(self._templates.render(name, **values))
+
+
+def _with_words(shares: Sequence[float], said: frozenset[str], known: frozenset[str], weights: Parts) -> list[float]:
+    """Lowers the odds of support for words that the evidence lacks, which a small model tends to let through."""
+    new = said - known
+    shift = (
+        float(weights.get("head_start", 0))
+        - float(weights.get("per_new_word", 0)) * len(new)
+        - float(weights.get("per_new_share", 0)) * len(new) / max(len(said), 1)
+    )
+    shifted = [shares[0] * math.exp(shift), *shares[1:]]
+    return [share / sum(shifted) for share in shifted]
 
 
 def _choice(labels: Sequence[str], weights: Sequence[float], model: str) -> Choice:

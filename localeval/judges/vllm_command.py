@@ -6,7 +6,7 @@ from typing import Any
 
 from localeval.core.errors import InputError
 from localeval.core.signature import Signature
-from localeval.judges.hardware import gpus
+from localeval.judges.hardware import gpus, usable_cores
 from localeval.judges.settings import Settings
 from localeval.judges.weights import Weights
 
@@ -60,7 +60,7 @@ def vllm_environment(settings: Settings) -> dict[str, str]:
         # Unless told its address, vLLM finds it by pointing a socket at a public server.
         defaults |= {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
     if not gpus():
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        cores = usable_cores()
         defaults |= {"VLLM_CPU_OMP_THREADS_BIND": "nobind", "OMP_NUM_THREADS": str(cores), "TORCHDYNAMO_DISABLE": "1"}
     private = dict.fromkeys(("VLLM_NO_USAGE_STATS", "DO_NOT_TRACK", "HF_HUB_OFFLINE", "HF_HUB_DISABLE_TELEMETRY"), "1")
     inherited = {name: value for name, value in os.environ.items() if name != "VLLM_API_KEY"}

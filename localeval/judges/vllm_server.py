@@ -8,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from localeval.core.clock import work_clock
 from localeval.core.encoding import digest
 from localeval.core.errors import InputError, RunIncomplete
 from localeval.core.notices import notices
@@ -139,7 +140,8 @@ class ManagedModel(ServerModel):
             await self._server.stop()
         self._server = VllmServer(self._settings, self._weights)
         try:
-            await self._server.wait_until_ready()
+            with work_clock.paused():
+                await self._server.wait_until_ready()
         except InputError:
             await self._server.stop()
             raise

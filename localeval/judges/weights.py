@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from localeval.core.clock import work_clock
 from localeval.core.encoding import digest
 from localeval.core.errors import InputError, describe
 from localeval.core.notices import notices
@@ -49,7 +50,8 @@ class Weights:
     @cached_property
     def folder(self) -> Path:
         """Where the files are, after a download if they are not on disk."""
-        return self.on_disk() or self._download()
+        with work_clock.paused():
+            return self.on_disk() or self._download()
 
     def read_json(self, name: str) -> dict[str, Any]:
         path = self.folder / name

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from datetime import timedelta
 
 from rich.console import Console
@@ -55,7 +55,11 @@ class _NoticePrinter(logging.Handler):
                     notices.propagate = self._before[1]
 
 
-showing_notices = _NoticePrinter().listening
+_showing_notices = _NoticePrinter().listening
+
+
+def notices_on_stderr() -> AbstractContextManager[None]:
+    return _showing_notices(console(stderr=True))
 
 
 class RowProgress:
@@ -119,5 +123,5 @@ def row_progress(show: bool) -> Iterator[RowProgress]:
         yield RowProgress(None)
         return
     screen = console(stderr=True)
-    with showing_notices(screen), closing(RowProgress(screen)) as progress:
+    with _showing_notices(screen), closing(RowProgress(screen)) as progress:
         yield progress

@@ -1,6 +1,6 @@
 """Runs and models as a terminal shows them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from rich.console import Console
@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from localeval.report.console import console, inert, one_line
+from localeval.report.console import console, inert, one_line, text_table, wide_console
 
 _VERDICT_STYLES = {"supported": "green", "contradicted": "red", "not_stated": "yellow"}
 _CAUSES = {
@@ -19,11 +19,10 @@ _CAUSES = {
     "padded_reference": "the reference may say more than the question asks",
 }
 _COUNTS = ("scored", "skipped", "failed")
-_WIDE = 200  # For a pipe or a log, which has no width.
 
 
 def print_summary(summary: dict[str, Any]) -> None:
-    screen = _screen()
+    screen = wide_console()
     name = f" ({inert(summary['name'])})" if summary["name"] else ""
     unfinished = " so far; unfinished" if summary.get("status") == "unfinished" else ""
     screen.print(f"Run {summary['run']}{name}: {summary['rows']} rows{unfinished}", style="bold")
@@ -32,7 +31,7 @@ def print_summary(summary: dict[str, Any]) -> None:
         [name + " (lower is better)" * (not metric["higher_is_better"]), *_figures(metric)]
         for name, metric in metrics.items()
     )
-    screen.print(_table(["metric", "mean", "95% interval", *_COUNTS], rows))
+    screen.print(text_table(["metric", "mean", "95% interval", *_COUNTS], rows))
     for name, metric in metrics.items():
         for why in metric["reasons"]:
             screen.print(inert(f"{name}: {why['rows']} {why['status']}: {why['reason']}"), soft_wrap=True)
@@ -42,7 +41,7 @@ def print_summary(summary: dict[str, Any]) -> None:
             for group, found in groups.items()
             for name, metric in found["metrics"].items()
         )
-        screen.print(_table([summary["group_by"], "metric", "mean", "95% interval", *_COUNTS], lines))
+        screen.print(text_table([summary["group_by"], "metric", "mean", "95% interval", *_COUNTS], lines))
     if joined := summary.get("predictions"):
         extra = "" if joined["extra"] is None else f", {joined['extra']} extra"
         examples = f" (such as {', '.join(joined['extra_ids'])})" if joined["extra"] else ""
@@ -67,7 +66,7 @@ def print_summary(summary: dict[str, Any]) -> None:
 
 
 def print_worst_rows(shown: dict[str, Any]) -> None:
-    screen = _screen()
+    screen = wide_console()
     screen.print(f"\nWorst {len(shown['worst'])} of {shown['rows']} rows by {inert(shown['sorted_by'])}", style="bold")
     for row in shown["worst"]:
         screen.print(f"\nRow {row['row']}" + (f" ({one_line(row['id'], 80)})" if row["id"] else ""), style="bold")
@@ -98,11 +97,13 @@ def print_runs(runs: Sequence[dict[str, Any]]) -> None:
         [run["run"], run["name"] or "", run["created"][:16].replace("T", " "), run["source"], run["rows"], means(run)]
         for run in runs
     )
-    _screen().print(_table(["run", "name", "started (UTC)", "data", "rows", "mean [95%] scored/skipped/failed"], rows))
+    wide_console().print(
+        text_table(["run", "name", "started (UTC)", "data", "rows", "mean [95%] scored/skipped/failed"], rows)
+    )
 
 
 def print_models(models: Sequence[dict[str, Any]]) -> None:
-    screen = _screen()
+    screen = wide_console()
     for model in models:
         needs = model["needs"]
         hardware = f"{needs['memory_gb']:g} GB of memory"
@@ -160,19 +161,3 @@ def _figures(metric: dict[str, Any]) -> list[Any]:
     low, high = metric["ci"]
     mean = "none" if metric["mean"] is None else f"{metric['mean']:.3f}"
     return [mean, "" if low is None else f"[{low:.3f}, {high:.3f}]", *(metric[count] for count in _COUNTS)]
-
-
-def _table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
-    table = Table(box=None, pad_edge=False)
-    for header in headers:
-        table.add_column(Text(inert(header)), overflow="fold", no_wrap=header in ("run", "95% interval"))
-    for row in rows:
-        table.add_row(*(Text(inert(cell)) for cell in row))
-    return table
-
-
-def _screen() -> Console:
-    screen = console()
-    if not screen.is_terminal:
-        screen.width = _WIDE
-    return screen

@@ -10,6 +10,7 @@ from localeval.scoring.definition import Model, metric
 from localeval.scoring.steps import (
     UNIT,
     Beta,
+    Soft,
     best_of,
     both_decline,
     check_claims,
@@ -19,6 +20,7 @@ from localeval.scoring.steps import (
     listed,
     score_unanswerable,
     side_by_side,
+    support,
 )
 
 
@@ -40,16 +42,20 @@ def _models(parameters: Mapping[str, Any]) -> list[Model]:
 
 @metric(version=1, needs=("response", "reference"), uses=_models, bounds=UNIT)
 def answer_correctness(
-    row: Row, *, weights: Annotated[tuple[float, float], BeforeValidator(_shares)] = (0.75, 0.25), beta: Beta = 1.0
+    row: Row,
+    *,
+    weights: Annotated[tuple[float, float], BeforeValidator(_shares)] = (0.75, 0.25),
+    beta: Beta = 1.0,
+    soft: Soft = None,
 ) -> Steps[Score]:
     """How fully the response and the reference make the same statements, blended with their similarity."""
     if row.unanswerable:
         return score_unanswerable(row)
     row = identical_reference(row)
-    return (yield from best_of(row, (_against(reference, row, weights, beta) for reference in row.references)))
+    return (yield from best_of(row, (_against(reference, row, weights, beta, soft) for reference in row.references)))
 
 
-def _against(reference: str, row: Row, weights: tuple[float, float], beta: float) -> Steps[Score]:
+def _against(reference: str, row: Row, weights: tuple[float, float], beta: float, soft: bool | None) -> Steps[Score]:
     response = row.response or ""
     parts: dict[str, Steps[Any]] = {}
     if weights[0]:
@@ -63,8 +69,8 @@ def _against(reference: str, row: Row, weights: tuple[float, float], beta: float
         return Score(similarity, cosine=found["cosine"])
 
     claimed, expected = found["claimed"], found["expected"]
-    tp = sum(verdict.supported for verdict in claimed)
-    fn = sum(not verdict.supported for verdict in expected)
+    tp = sum(support(verdict, soft) for verdict in claimed)
+    fn = sum(1 - support(verdict, soft) for verdict in expected)
     precision, recall = (tp / len(claimed), tp / (tp + fn)) if tp else (0.0, 0.0)
     if both_decline(response, reference):
         precision = recall = 1.0

@@ -1,4 +1,6 @@
-from localeval.core.requests import Steps
+import math
+
+from localeval.core.requests import Steps, Verdict
 from localeval.core.row import Row
 from localeval.core.score import Score
 from localeval.scoring.definition import metric
@@ -16,4 +18,14 @@ def groundedness(row: Row) -> Steps[Score]:
     explanation = explain_verdict(weakest, "The retrieved text", list(row.retrieved_contexts or ()))
     if weakest.supported and len(verdicts) > 1:
         explanation = f"All {len(verdicts)} statements are supported, this one least surely. {explanation}"
-    return grade(weakest.supported, weakest.probability, explanation, statements=listed("response", verdicts))
+    return grade(weakest.supported, _chance_of_all(verdicts), explanation, statements=listed("response", verdicts))
+
+
+def _chance_of_all(verdicts: list[Verdict]) -> float | None:
+    """The weakest statement's probability, lowered for each other doubt, but never across a half."""
+    known = sorted(verdict.probability for verdict in verdicts if verdict.probability is not None)
+    if len(known) < len(verdicts):
+        return None
+    weakest, *others = known
+    floor = 0.5 if weakest >= 0.5 else 0
+    return round(floor + (weakest - floor) * math.prod(others), 6)

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Annotated, Any, TypeVar
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from localeval.core.errors import RequestFailed
 from localeval.core.requests import RULE, Embed, Request, Split, Steps, Verdict, Verify
 from localeval.core.row import Row
 from localeval.core.score import Score
@@ -18,6 +19,7 @@ Result = TypeVar("Result")
 NO_CLAIMS = "the response makes no claims"
 NO_ANSWER = "the reference says that there is no answer"
 UNIT = (0.0, 1.0)
+Soft = Annotated[bool | None, AfterValidator(lambda soft: soft or None)]  # Off has one signature, however it is said.
 Beta = Annotated[float, Field(gt=0, le=1000)]
 
 
@@ -98,6 +100,15 @@ def check_in_contexts(text: str, row: Row) -> Steps[list[Verdict]]:
     [statements] = yield [Split(text, row.user_input)]
     [verdicts] = yield [Verify(statements, row.retrieved_contexts or (), row.user_input, locate=True)]
     return list(verdicts)
+
+
+def support(verdict: Verdict, soft: bool | None) -> float:
+    """What a statement counts for: 1 or 0 or, if `soft`, the probability that it is supported."""
+    if not soft:
+        return int(verdict.supported)
+    if verdict.probability is None:
+        raise RequestFailed("soft=True needs probabilities, and this judge gives none")
+    return verdict.probability
 
 
 def f_score(precision: float, recall: float, beta: float) -> float:

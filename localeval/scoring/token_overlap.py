@@ -3,7 +3,7 @@
 import re
 import string
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from localeval.core.row import Row
 from localeval.core.score import Score
@@ -31,6 +31,12 @@ def token_f1(row: Row) -> Score:
 def token_recall(row: Row) -> Score:
     """The share of the reference's words that the response has."""
     return _best(row, lambda said, expected: _shared(said, expected) / len(expected))
+
+
+def word_overlap(text: str, others: Iterable[str]) -> float:
+    """The share of a text's words that the others hold."""
+    said, known = _tokens(text), set(_tokens(" ".join(others)))
+    return sum(word in known for word in said) / max(len(said), 1)
 
 
 def _best(row: Row, compare: Callable[[list[str], list[str]], float]) -> Score:

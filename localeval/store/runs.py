@@ -55,6 +55,12 @@ class Store:
             f"There is no run {id_or_name} in {self.home}.{did_you_mean(id_or_name, known)} See `localeval runs`."
         )
 
+    def completed(self, resume_key: str) -> Run | None:
+        """The latest run with this key in which no row failed."""
+        query = f"{_RUN} WHERE resume_key = ? AND json_extract(summary, '$.failed_rows') = 0 ORDER BY number DESC"
+        found = self._database.execute(query, (resume_key,)).fetchone()
+        return _run(*found) if found else None
+
     @contextmanager
     def begin(self, new: Run, resume_key: str) -> Iterator[Run]:
         """Takes up an unfinished run with this key that no live process holds, or else records the new one."""

@@ -1,6 +1,7 @@
 """Scoring from Python."""
 
 import asyncio
+import os
 import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,6 +12,7 @@ from typing import Any
 
 from localeval.core.errors import RequestFailed
 from localeval.core.places import home_path
+from localeval.workflows.calibrations import read_calibrations
 from localeval.workflows.inputs import InputOptions
 from localeval.workflows.metric import Metric
 from localeval.workflows.metric_specs import as_metric
@@ -46,6 +48,7 @@ def evaluate(
     group_by: str | None = None,
     ray: str | None = None,
     workers: int | None = None,
+    calibration: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
     explain: bool = False,
     cache: bool = True,
     raise_exceptions: bool = False,
@@ -58,7 +61,7 @@ def evaluate(
     options = ScoreOptions(
         _named_by_mode([metrics] if isinstance(metrics, Metric | str) else metrics or ()),
         InputOptions(column_map or {}, encoding, split, config, revision, predictions, on, limit, sample, seed, strict),
-        ModelOptions(llm, embeddings, explain, cache, ray, workers),
+        ModelOptions(llm, embeddings, explain, cache, ray, workers, read_calibrations(calibration)),
         name=name or experiment_name,
         group_by=group_by,
         show_progress=show_progress,

@@ -11,7 +11,7 @@ from typing import Any
 
 from localeval.core.encoding import digest
 from localeval.core.errors import InputError, describe, did_you_mean
-from localeval.core.toml_files import read_toml, validated
+from localeval.core.forms import read_toml, validated
 from localeval.scoring.builtin import BUILT_IN
 from localeval.scoring.rubric import Rubric, rubric_metric
 from localeval.workflows.metric import Metric, from_definition

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
+from localeval.core.clock import work_clock
 from localeval.core.encoding import to_json
 from localeval.core.errors import LocalevalError, RunIncomplete
 from localeval.core.notices import notices
@@ -43,12 +44,13 @@ class Recorder:
         }
         self._optional = optional
         self.unmatched = 0
-        self._rows_read = 0
+        self._rows_read = self._rows_scored = 0
         self._unsaved: list[StoredRow] = []
         self._unsaved_bytes = 0
         self._saved_at = time.monotonic()
 
     def record(self, records: Iterable[Record], prepared: Prepared) -> None:
+        began = work_clock.now()
         try:
             for finished in prepared.runner.run(self._jobs(records, prepared.scorers)):
                 self._keep(finished)
@@ -61,6 +63,10 @@ class Recorder:
             raise
         self._save()
         self._store.drop_rows_from(self._run, self._rows_read)
+        usage = prepared.runner.usage
+        if usage.requests or not usage.cached:
+            fresh = self._rows_scored * (usage.requests / (usage.requests + usage.cached) if usage.requests else 1)
+            self._run.rows_per_second = fresh / max(work_clock.now() - began, 1e-6) or None
 
     def _jobs(self, records: Iterable[Record], scorers: Sequence[Scorer]) -> Iterator[Job]:
         run = self._run
@@ -97,6 +103,7 @@ class Recorder:
             position, text = job.tag
             self._unsaved.append(StoredRow(position, text, scores, diagnosis))
             self._unsaved_bytes += job.size
+        self._rows_scored += len(finished)
         self._progress.advance(len(finished))
         overdue = time.monotonic() - self._saved_at >= _SAVE_SECONDS
         if overdue or len(self._unsaved) >= _SAVE_ROWS or self._unsaved_bytes >= _SAVE_BYTES:

@@ -5,15 +5,17 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from localeval.core.calibration import Calibration
 from localeval.core.errors import InputError
 from localeval.core.run import MetricInfo
 from localeval.engine.cache import Cache, cache_path
 from localeval.engine.runner import Runner, Scorer
+from localeval.workflows.calibrations import calibrated
 from localeval.workflows.judge import Judge, Models, as_judge
 from localeval.workflows.metric import Metric, bind
 
@@ -31,6 +33,7 @@ class ModelOptions:
     cache: bool = True
     ray: str | None = None
     workers: int | None = None
+    calibrations: Sequence[Calibration] = ()
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ def prepared_runner(metrics: Sequence[Metric], options: ModelOptions) -> Iterato
     if options.workers is not None and (not options.ray or options.workers < 1):
         raise InputError("--workers takes 1 or more, and goes with --ray. Add --ray local, or leave it out.")
     if not options.ray:
-        bound = _bind_all(metrics, options.llm, options.embeddings, options.explain)
+        bound = _bind_all(metrics, options)
         with closing(Runner(Cache(cache_path() if options.cache else None))) as runner:
             yield Prepared(runner, [scorer for scorer, _ in bound], {scorer.name: info for scorer, info in bound})
         return
@@ -60,7 +63,7 @@ def prepared_runner(metrics: Sequence[Metric], options: ModelOptions) -> Iterato
 
     metrics = [_for_workers(metric, options) for metric in metrics]
     ship_by_value(metric._definition.function for metric in metrics)
-    binder = partial(_bind_all, metrics, None, None, options.explain)
+    binder = partial(_bind_all, metrics, replace(options, llm=None, embeddings=None))
     gpus_each = max(map(_gpus_wanted, metrics))
     with (
         connected(options.ray),
@@ -69,9 +72,9 @@ def prepared_runner(metrics: Sequence[Metric], options: ModelOptions) -> Iterato
         yield Prepared(cluster, (), cluster.metrics())
 
 
-def _bind_all(metrics: Sequence[Metric], llm: Any, embeddings: Any, explain: bool) -> list[tuple[Scorer, MetricInfo]]:
-    models = Models(llm, embeddings)
-    return [bind(metric, models, explain) for metric in metrics]
+def _bind_all(metrics: Sequence[Metric], options: ModelOptions) -> list[tuple[Scorer, MetricInfo]]:
+    models = Models(options.llm, options.embeddings)
+    return calibrated([bind(metric, models, options.explain) for metric in metrics], options.calibrations)
 
 
 def _for_workers(metric: Metric, options: ModelOptions) -> Metric:

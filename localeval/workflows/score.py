@@ -36,12 +36,13 @@ class ScoreOptions:
     out: Path | None = None
     show_progress: bool = True
     cancelled: threading.Event | None = None
+    content: str | None = None  # A digest of all the rows. With it, a complete run of the same rows serves again.
 
 
 def score(data: Any, options: ScoreOptions) -> Run:
     inputs = options.inputs
     with row_progress(options.show_progress) as progress:
-        metrics = [as_metric(spec) for spec in options.metrics]
+        metrics = [as_metric(spec) for spec in options.metrics or [one.metric for one in options.models.calibrations]]
         source, column_map, join = inputs.open(data)
         if options.out:
             check_output(options.out, source.paths)
@@ -63,9 +64,11 @@ def score(data: Any, options: ScoreOptions) -> Run:
                 )
             # The first rows find a run to resume, even in a stream. Each stored row is then checked against the input.
             selection = (inputs.limit, inputs.sample, inputs.seed)
-            with store.begin(
-                new, digest([plan.head_digest, plan.mapping, new.metrics, selection, options.models.cache])
-            ) as run:
+            rows = options.content or plan.head_digest
+            key = digest([rows, plan.mapping, new.metrics, selection, options.models.cache])
+            if options.content and options.models.cache and (earlier := store.completed(key)):
+                return earlier
+            with store.begin(new, key) as run:
                 if stored := store.count_rows(run):
                     notices.info("Resuming run %s, which has %d rows", run.id, stored)
                 progress.start(expected)

@@ -1,7 +1,7 @@
 """Lists, shows, exports and deletes stored runs. None of this loads a model."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
@@ -11,10 +11,10 @@ from localeval.core.backend import Usage
 from localeval.core.errors import InputError
 from localeval.core.places import home_path
 from localeval.core.row import FIELDS, Row
-from localeval.core.run import Run
+from localeval.core.run import Run, StoredRow
 from localeval.data.columns import existing_column
 from localeval.data.json_stream import decoder
-from localeval.data.records import Record
+from localeval.data.records import Record, Source
 from localeval.data.rows import read_row
 from localeval.data.writers import check_output, write_run
 from localeval.engine.cache import Cache, cache_path
@@ -47,9 +47,6 @@ def show_run(id_or_name: str, metric: str | None, limit: int, group_by: str | No
             raise InputError(f"Run {run.id} has no metric {metric}. It has: {', '.join(run.metrics)}.")
         worst = []
         for stored in store.worst_rows(run, metric, limit):
-            row = read_row(
-                Record(decoder.decode(stored.input), "row", stored.position + 1), run.mapping, optional=FIELDS
-            )
             scores = {
                 name: {"value": score.value, "status": score.status, "details": json.loads(score.details)}
                 for name in run.metrics
@@ -58,7 +55,7 @@ def show_run(id_or_name: str, metric: str | None, limit: int, group_by: str | No
             worst.append(
                 {
                     "row": stored.position + 1,
-                    **asdict(row if isinstance(row, Row) else Row()),
+                    **asdict(stored_fields(run, stored)),
                     "diagnosis": stored.diagnosis,
                     "scores": scores,
                 }
@@ -70,11 +67,34 @@ def show_run(id_or_name: str, metric: str | None, limit: int, group_by: str | No
         return {**summary, "status": "complete" if run.summary else "unfinished", "sorted_by": metric, "worst": worst}
 
 
+def complete_run(store: Store, id_or_name: str) -> Run:
+    run = store.find(id_or_name)
+    if not run.summary:
+        raise InputError(f"Run {run.id} is unfinished. Run its command again to finish it.")
+    return run
+
+
+def stored_record(stored: StoredRow) -> Record:
+    return Record(decoder.decode(stored.input), "row", stored.position + 1, flat=True)
+
+
+def stored_fields(run: Run, stored: StoredRow) -> Row:
+    """As much of a stored row's standard fields as can be read."""
+    row = read_row(stored_record(stored), run.mapping, optional=FIELDS)
+    return row if isinstance(row, Row) else Row()
+
+
+def stored_source(run: Run) -> Source:
+    def records() -> Iterator[Record]:
+        with Store(home_path()) as store:
+            yield from map(stored_record, store.rows(run))
+
+    return Source(f"run {run.id}", records(), lambda: (run.summary or {}).get("rows"), list(map(Path, run.input_paths)))
+
+
 def export_run(id_or_name: str, out: Path) -> Run:
     with Store(home_path()) as store:
-        run = store.find(id_or_name)
-        if not run.summary:
-            raise InputError(f"Run {run.id} is unfinished. Run its command again to finish it, then export it.")
+        run = complete_run(store, id_or_name)
         check_output(out, map(Path, run.input_paths))
         write_run(run, lambda: store.rows(run), out)
         return run

@@ -68,12 +68,15 @@ def summarise(store: Store, run: Run, usage: Usage, group_by: str | None = None)
     }
 
 
+def group_name(value: Any) -> str:
+    return (value or "(blank)") if isinstance(value, str | None) else to_json(value)
+
+
 def summarise_groups(store: Store, run: Run, column: str) -> dict[str, Any]:
     rows: Counter[str] = Counter()
     tallies: dict[str, dict[str, Tally]] = defaultdict(lambda: {name: Tally() for name in run.metrics})
     for row in store.rows(run):
-        value = value_at(json.loads(row.input), column)
-        group = "(blank)" if value in (None, "") else value if isinstance(value, str) else to_json(value)
+        group = group_name(value_at(json.loads(row.input), column))
         if group not in rows and len(rows) >= MAX_GROUPS:
             group = f"(all after the first {MAX_GROUPS})"
         rows[group] += 1

@@ -1,6 +1,8 @@
-"""Reads the TOML files that users write, with messages that name the file and the key."""
+"""Reads versioned TOML and JSON files, with messages that name the file and the key."""
 
+import json
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,13 +14,27 @@ Form = TypeVar("Form", bound=BaseModel)
 
 
 def read_toml(path: Path, latest_format: int) -> dict[str, Any]:
+    return _read(path, latest_format, tomllib.loads, "TOML")
+
+
+def read_json(path: Path, kind: str, latest_format: int) -> dict[str, Any]:
+    """A file that localeval wrote, which says what `kind` it is."""
+    values = _read(path, latest_format, json.loads, "JSON")
+    if values.get("kind") != kind:
+        raise InputError(f"{path} is not a localeval {kind}. Check that it is the right file.")
+    return values
+
+
+def _read(path: Path, latest_format: int, parse: Callable[[str], Any], language: str) -> dict[str, Any]:
     try:
         content = path.read_bytes()
-        values = tomllib.loads(content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+        values = parse(content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except ValueError as error:
-        raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid {language} in UTF-8: {error}.") from None
+    if not isinstance(values, dict):
+        raise InputError(f"{path} holds no {language} object. Check that it is the right file.")
     if isinstance(version := values.get("format"), int) and version > latest_format:
         raise InputError(
             f"{path} has format {version}, and this localeval reads up to {latest_format}. Upgrade localeval."

@@ -1,0 +1,19 @@
+"""Figures in words, the same in a terminal, a page and a summary."""
+
+from collections.abc import Sequence
+
+
+def number(value: float | None, signed: bool = False) -> str:
+    return "none" if value is None else f"{round(value, 3) + 0:{'+' * signed}.3f}"
+
+
+def interval(ends: Sequence[float | None], signed: bool = False) -> str:
+    return "" if ends[0] is None else f"[{number(ends[0], signed)}, {number(ends[1], signed)}]"
+
+
+def with_interval(value: float | None, ends: Sequence[float | None], signed: bool = False) -> str:
+    return f"{number(value, signed)} {interval(ends, signed)}".strip()
+
+
+def p_value(value: float | None) -> str:
+    return "none" if value is None else "< 0.001" if value < 0.001 else f"{value:.3f}"

@@ -1,0 +1,196 @@
+"""What `localeval agree` does."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from localeval.core.errors import InputError
+from localeval.core.notices import notices
+from localeval.data.writers import check_document, check_output, write_document
+from localeval.scoring.builtin import BUILT_IN
+from localeval.workflows.agreement.contest import Contest
+from localeval.workflows.agreement.entries import Entry, column_entry, default_metric, no_metric, overlap_entry
+from localeval.workflows.agreement.figures import among_judges, human_ceiling
+from localeval.workflows.agreement.labels import Labels, read_labels
+from localeval.workflows.agreement.outputs import describe_rows, write_scores
+from localeval.workflows.agreement.probing import make_probes
+from localeval.workflows.agreement.ranking import Ranking
+from localeval.workflows.agreement.sheets import BY_DISAGREEMENT, check_sheet, read_sheets, write_sheet
+from localeval.workflows.agreement.table import Table
+from localeval.workflows.inputs import InputOptions
+from localeval.workflows.judge import Judge
+from localeval.workflows.metric_specs import as_metric
+from localeval.workflows.runners import ModelOptions
+from localeval.workflows.summary import group_name
+
+_MOST_GROUPS = 100
+_ROWS_ON_PAGE = 50
+_REAL_DISAGREEMENT = 0.25
+
+
+@dataclass(frozen=True)
+class AgreeOptions:
+    inputs: InputOptions
+    models: ModelOptions
+    make_judge: Callable[[str], Judge]
+    judges: Sequence[str] = ()
+    scores: Sequence[str] = ()
+    metric: str | None = None
+    label_columns: Sequence[str] = ()
+    label_sheets: Sequence[Path] = ()
+    pass_at: float | None = None
+    pair: Sequence[str] | None = None
+    trusted: str | None = None
+    threshold: float | None = None
+    group_by: str | None = None
+    repeat: int = 1
+    probe: bool = False
+    out: Sequence[Path] = ()
+    sheet: Path | None = None
+    sheet_rows: int = 50
+
+
+def agree(data: Any, options: AgreeOptions) -> dict[str, Any]:
+    _check(options)
+    with closing(Table.open(data, options.inputs, options.pair)) as table:
+        for path in options.out:
+            inputs = [*table.paths, *options.label_sheets]
+            check_document(path, [".html"], inputs) if _is_page(path) else check_output(path, inputs)
+        groups = _groups(table, options.group_by)
+        labels = _labels(table, options)
+        stored = [column_entry(table, name) for name in options.scores]
+        judged, needs, interrupted = _judge(table, options, labels)
+        entries = judged + stored
+        if options.trusted:
+            [trusted] = [entry for entry in entries if entry.name == options.trusted]
+            labels = _labels_by(trusted, options)
+        if all(entry.error for entry in entries) and not interrupted:
+            raise InputError(f"No judge could start. {entries[0].error}")
+
+        rivals = [entry for entry in entries if entry.name != options.trusted]
+        ranking = Ranking(rivals, overlap_entry(table, needs), labels, table.questions, options.threshold)
+        result = {"data": table.name, "rows": len(table), "labels": labels and labels.counts}
+        result |= ranking.on(np.ones(len(table), bool))
+        result["human_ceiling"] = labels and human_ceiling(labels, table.questions)
+        working = [entry for entry in entries if entry.scored.any()]
+        if len(working) > 1:
+            result["among_judges"] = among_judges(working, table.questions, options.threshold, bool(table.pair))
+        if groups:
+            result |= {
+                "group_by": options.group_by,
+                "groups": {name: ranking.on(rows) for name, rows in groups.items()},
+            }
+        result["incomplete"] = interrupted
+        _write(table, entries, ranking, result, options)
+        return result
+
+
+def _check(options: AgreeOptions) -> None:
+    names = [*options.judges, *options.scores]
+    for name in {name for name in names if names.count(name) > 1}:
+        raise InputError(f"{name} is given twice. To see how far a judge repeats itself, use --repeat 2.")
+    if options.trusted and (options.label_columns or options.label_sheets):
+        raise InputError("--trusted takes the place of labels. Leave out one of the two.")
+    if options.trusted and not set(names) - {options.trusted}:
+        raise InputError("--trusted needs another judge to compare with it. Add --judge or --scores.")
+    if options.scores and not options.judges and not options.metric and (options.probe or options.repeat > 1):
+        raise InputError("--probe and --repeat need a judge that runs. Add --judge.")
+    if options.pair and options.pass_at is not None:
+        raise InputError("--pass-at applies to ratings, and not to a --pair. Leave it out.")
+    if options.sheet:
+        check_sheet(options.sheet)
+
+
+def _labels(table: Table, options: AgreeOptions) -> Labels | None:
+    columns = options.label_columns
+    if options.trusted:
+        return None
+    if not columns and not options.label_sheets:
+        if "label" not in table.columns or all(value in (None, "") for _, value in table.cells("label")):
+            if len(options.judges) + len(options.scores) < 2 and not options.probe and options.repeat == 1:
+                raise InputError(
+                    "There is nothing to compare with. Add --label COLUMN, a second judge, --probe or --repeat."
+                )
+            return None
+        notices.info("Labels: the column label")
+        columns = ["label"]
+    sheets = read_sheets(table, options.label_sheets)
+    if not sheets.random:
+        notices.warning("The sheet holds the hardest rows, so agreement on them is lower than on all rows.")
+    return read_labels(table, columns, options.pass_at, sheets.marks)
+
+
+def _labels_by(trusted: Entry, options: AgreeOptions) -> Labels:
+    if not trusted.scored.any():
+        raise InputError(f"The trusted judge {trusted.name} scored no row. {trusted.error or 'See `localeval runs`.'}")
+    values = trusted.graded if options.pair else trusted.verdicts(options.threshold)
+    return Labels("preference" if options.pair else "pass_fail", values, values[:, None], by=trusted.name)
+
+
+def _judge(table: Table, options: AgreeOptions, labels: Labels | None) -> tuple[list[Entry], Sequence[str], bool]:
+    """The judges' entries, the fields that their metric needs, and whether one stopped midway."""
+    spec = options.metric or default_metric(table, not table.pair and (not labels or labels.kind == "pass_fail"))
+    specs = list(options.judges)
+    if options.trusted and options.trusted not in (*specs, *options.scores):
+        specs.append(options.trusted)
+    metric = as_metric(spec) if spec else None
+    if not specs and options.metric and metric and "judge" not in metric._models():
+        specs = [options.metric]
+    elif not specs and (not options.scores or options.probe or options.repeat > 1):
+        specs = ["auto"]
+    if not specs:
+        return [], (metric._definition if metric else BUILT_IN["correctness"]).needs, False
+    if not metric:
+        raise no_metric(table)
+    if not options.metric:
+        notices.info("Metric: %s", spec)
+    if "judge" not in metric._models() and options.judges:
+        notices.warning("%s asks no judge, so every --judge gives the same scores.", metric.name)
+    make_judge = options.make_judge if "judge" in metric._models() else lambda _: None
+    probes = make_probes(table, metric) if options.probe else ()
+    contest = Contest(
+        table, metric, options.models, make_judge, options.inputs.strict, options.threshold, options.repeat, probes
+    )
+    return contest.run(specs), metric._definition.needs, contest.interrupted
+
+
+def _groups(table: Table, column: str | None) -> dict[str, Any]:
+    if not column:
+        return {}
+    numbers: dict[str, int] = {}
+    cells = table.cells(table.column(column, "--group-by"))
+    places = np.array([numbers.setdefault(group_name(value), len(numbers)) for _, value in cells])
+    if len(numbers) > _MOST_GROUPS:
+        # So many values name no groups worth a table of their own, but they do say which rows belong together.
+        notices.info(
+            "%s has over %d values, so it only decides which rows are resampled together.", column, _MOST_GROUPS
+        )
+        table.questions = places
+        return {}
+    return {name: places == numbers[name] for name in sorted(numbers)}
+
+
+def _write(table: Table, entries: list[Entry], ranking: Ranking, result: dict[str, Any], options: AgreeOptions) -> None:
+    spread = ranking.disagreement(bool(table.pair))
+    if ranking.labels is None and len(entries) == 1:  # A lone judge disagrees with nobody, but it can be unsure.
+        spread = np.nan_to_num(1 - 2 * np.abs(entries[0].graded - 0.5))
+    order = [int(position) for position in np.argsort(-spread, kind="stable") if spread[position] > 0]
+    for path in options.out:
+        if _is_page(path):
+            from localeval.report.agreement_page import agreement_page
+
+            disputed = [position for position in order if spread[position] > _REAL_DISAGREEMENT]
+            rows = describe_rows(table, disputed[:_ROWS_ON_PAGE], entries, ranking.labels)
+            write_document(agreement_page(result, rows, len(disputed)), path)
+        else:
+            write_scores(table, entries, path)
+    if options.sheet:
+        write_sheet(table, order[: options.sheet_rows], BY_DISAGREEMENT, options.sheet)
+
+
+def _is_page(path: Path) -> bool:
+    return path.suffix.lower() == ".html"

@@ -1,0 +1,184 @@
+"""What `localeval calibrate` does."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from localeval.core.calibration import Calibration
+from localeval.core.errors import InputError, RunIncomplete
+from localeval.core.notices import notices
+from localeval.core.places import home_path
+from localeval.core.run import Run
+from localeval.data.writers import check_document
+from localeval.stats import agreement as stats
+from localeval.stats.agreement import Array
+from localeval.stats.bootstrap import estimate
+from localeval.stats.calibration import FOLDS, cross_validate, fit_curve
+from localeval.stats.intervals import RunningMean
+from localeval.stats.prediction_powered import pass_rate
+from localeval.store.runs import Store
+from localeval.workflows.agreement.contest import Contest
+from localeval.workflows.agreement.entries import Entry, column_entry, default_metric, no_metric, run_entry
+from localeval.workflows.agreement.labels import read_labels
+from localeval.workflows.agreement.sheets import AT_RANDOM, check_sheet, read_sheets, write_sheet
+from localeval.workflows.agreement.table import Table
+from localeval.workflows.calibrations import write_calibration
+from localeval.workflows.inputs import InputOptions
+from localeval.workflows.judge import Judge
+from localeval.workflows.metric_specs import as_metric
+from localeval.workflows.runners import ModelOptions
+from localeval.workflows.stored_runs import complete_run, stored_source
+
+_FEWEST_OF_EACH = 5
+_FEWEST_LABELS = 10
+
+
+@dataclass(frozen=True)
+class CalibrateOptions:
+    inputs: InputOptions
+    models: ModelOptions
+    make_judge: Callable[[str], Judge]
+    judge: str | None = None
+    scores: str | None = None
+    metric: str | None = None
+    label_columns: Sequence[str] = ()
+    label_sheets: Sequence[Path] = ()
+    pass_at: float | None = None
+    out: Path | None = None
+    sheet: Path | None = None
+    sheet_rows: int = 100
+
+
+def calibrate(data: str, options: CalibrateOptions) -> dict[str, Any]:
+    run = _stored_run(data, options)
+    table = Table(stored_source(run), _mapped(run)) if run else Table.open(data, options.inputs)
+    with closing(table):
+        if options.out:
+            check_document(options.out, [".json"], [*table.paths, *options.label_sheets])
+        if options.sheet:
+            check_sheet(options.sheet)
+            drawn = np.random.default_rng(options.inputs.seed).permutation(len(table))[: options.sheet_rows]
+            write_sheet(table, map(int, drawn), AT_RANDOM, options.sheet)
+        if not options.label_columns and not options.label_sheets:
+            if options.sheet and not options.out:
+                return {"rows": len(table), "labels": None}
+            raise InputError("Name the labels with --label COLUMN or --labels SHEET. --sheet FILE makes a sheet.")
+        sheets = read_sheets(table, options.label_sheets)
+        labels = read_labels(table, options.label_columns, options.pass_at, sheets.marks)
+        if labels.kind != "pass_fail":
+            raise InputError("The labels are ratings. Say which of them pass, as in --pass-at 3.")
+        labelled = np.isfinite(labels.values)
+        if labelled.sum() < _FEWEST_LABELS:
+            raise InputError(
+                f"Only {labelled.sum()} rows have a label. Label at least {_FEWEST_LABELS}, or better 100."
+            )
+        entry, metric, signature = _scores(table, run, options)
+
+        result: dict[str, Any] = {"rows": len(table), "labels": labels.counts, "metric": metric, "pass_rate": None}
+        if not sheets.random:
+            notices.warning("The sheet's rows were not chosen at random, so no pass rate can be estimated from them.")
+        elif not labelled.all() and entry.scored.any():
+            result["pass_rate"] = _pass_rate(entry, labels.values, labelled)
+        rows = labelled & entry.scored
+        scores, truth, questions = entry.graded[rows], labels.values[rows], table.questions[rows]
+        if min(len(np.unique(questions[truth == side])) for side in (0, 1)) < _FEWEST_OF_EACH:
+            problem = f"A fit needs passes and fails on {_FEWEST_OF_EACH} scored questions each. Label more rows."
+            if options.out or not result["pass_rate"]:
+                raise InputError(problem)
+            notices.warning("%s", problem)
+            return result
+        calibration = Calibration(metric or "", signature, fit_curve(scores, truth, entry.has_probability))
+        result |= {"n": len(truth), **asdict(calibration.curve), "calibration": calibration.identity}
+        result["cross_validated"] = _gain(entry, rows, truth, questions)
+        if options.out:
+            write_calibration(calibration, {key: result[key] for key in ("n", "cross_validated")}, options.out)
+        return result | {"out": options.out and str(options.out)}
+
+
+def _stored_run(data: str, options: CalibrateOptions) -> Run | None:
+    with Store(home_path()) as store:
+        if Path(data).exists() or not any(data in (run.id, run.name) for run in store.runs()):
+            return None
+        if options.judge or options.inputs.limit or options.inputs.sample:
+            raise InputError(f"The run {data} has its rows and scores. Leave out --judge, --limit and --sample.")
+        return complete_run(store, data)
+
+
+def _mapped(run: Run) -> dict[str, str]:
+    return {field: path for field, path in run.mapping.items() if {path, path.partition(".")[0]} & set(run.columns)}
+
+
+def _scores(
+    table: Table, run: Run | None, options: CalibrateOptions
+) -> tuple[Entry, str | None, dict[str, str] | None]:
+    """The scores, and the metric and signature that they stand for."""
+    if options.scores:
+        if options.judge:
+            raise InputError("Calibrate one thing at a time: --judge or --scores.")
+        spec = options.metric or (options.scores if options.out else None)
+        try:
+            metric = as_metric(spec)._definition.name if spec else None
+        except InputError:
+            if options.metric:
+                raise
+            raise InputError(f"Say with -m which metric made {options.scores}, so that `score` can apply it.") from None
+        return column_entry(table, options.scores), metric, None
+    if run:
+        name = options.metric or (next(iter(run.metrics)) if len(run.metrics) == 1 else None)
+        if name not in run.metrics or name is None:
+            raise InputError(f"Pick one of the metrics of run {run.id} with -m: {', '.join(run.metrics)}.")
+        if "calibration" in run.metrics[name].signature:
+            raise InputError(f"{name} is calibrated already in run {run.id}. Score the rows without --calibration.")
+        entry, info = run_entry(run.id, [run], name), run.metrics[name]
+    else:
+        if not (spec := options.metric or default_metric(table, pass_or_fail=True)):
+            raise no_metric(table)
+        contest = Contest(table, as_metric(spec), options.models, options.make_judge, options.inputs.strict)
+        [entry] = contest.run([options.judge or "auto"])
+        if entry.error:
+            raise (RunIncomplete if contest.interrupted else InputError)(entry.error)
+        [info] = entry.runs[0].metrics.values()
+    return entry, info.metric, info.signature
+
+
+def _gain(entry: Entry, rows: Array, truth: Array, questions: Array) -> dict[str, Any]:
+    """Each statistic as the judge stands, and on rows that the fit has not seen."""
+    scores = entry.graded[rows]
+    held_out = cross_validate(scores, truth, questions, entry.has_probability)
+    verdicts = entry.verdicts(None)[rows], held_out.passes
+    chances = np.clip(scores, 0, 1), held_out.probabilities
+    found: dict[str, Any] = {"folds": FOLDS}
+    for statistic, series in (
+        (stats.kappa, verdicts),
+        (stats.balanced_accuracy, verdicts),
+        (stats.brier, chances),
+        (stats.calibration_error, chances),
+    ):
+        before, after = (estimate(statistic, truth, one, groups=questions) for one in series)
+        change = after - before
+        found[statistic.__name__] = {
+            "before": before.value,
+            "after": after.value,
+            "change": change.value,
+            "ci": change.interval,
+        }
+    return found
+
+
+def _pass_rate(entry: Entry, labels: Array, labelled: Array) -> dict[str, Any]:
+    # A row with no score still counts: any fixed guess for it leaves the estimate unbiased.
+    scores = np.where(entry.scored, entry.graded, entry.graded[entry.scored].mean())
+    rate, interval = pass_rate(labels[labelled], scores[labelled], scores[~labelled])
+    alone = RunningMean()
+    for label in labels[labelled]:
+        alone.add(float(label))
+    return {
+        "estimate": rate,
+        "ci": list(interval),
+        "judge": float(np.nanmean(entry.verdicts(None))),
+        "labels_alone": {"estimate": alone.mean, "ci": list(alone.interval() or ())},
+    }

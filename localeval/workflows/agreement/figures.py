@@ -1,0 +1,154 @@
+"""The statistics that fit each kind of label, with their intervals."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from localeval.stats import agreement as stats
+from localeval.stats.agreement import Array
+from localeval.stats.bootstrap import Estimate, estimate
+from localeval.workflows.agreement.entries import Entry
+from localeval.workflows.agreement.labels import Labels, annotator_pairs
+
+STATISTICS = (
+    "kappa", "weighted_kappa", "accuracy", "balanced_accuracy", "auroc", "pearson", "spearman", "calibration_error"
+)  # fmt: skip
+RANKED_BY = {"pass_fail": "kappa", "rating": "pearson", "preference": "pearson"}
+
+
+@dataclass
+class Figures:
+    groups: Array  # Each row's question.
+    estimates: dict[str, Estimate] = field(default_factory=dict)
+    reasons: dict[str, str] = field(default_factory=dict)
+    more: dict[str, Any] = field(default_factory=dict)
+
+    def add(self, name: str, statistic: Callable[..., Array], *series: Array, rows: Array | None = None) -> None:
+        kept = slice(None) if rows is None else rows
+        found = self.estimates[name] = estimate(statistic, *(one[kept] for one in series), groups=self.groups[kept])
+        if found.value is None:
+            self.reasons[name] = _why_undefined(series[0][kept])
+
+    def as_json(self, names: Sequence[str] = STATISTICS, otherwise: str = "") -> dict[str, Any]:
+        values = {name: self.estimates[name].value if name in self.estimates else None for name in names}
+        return {
+            "n": len(self.groups),
+            **values,
+            "ci": {name: self.estimates[name].interval if name in self.estimates else [None, None] for name in names},
+            "undefined": {
+                name: self.reasons.get(name, otherwise or "it does not apply to this kind of label")
+                for name, value in values.items()
+                if value is None
+            },
+            **self.more,
+        }
+
+
+def against_labels(entry: Entry, labels: Labels, rows: Array, questions: Array, threshold: float | None) -> Figures:
+    truth, graded = labels.values[rows], entry.graded[rows]
+    figures = Figures(questions[rows])
+    figures.add("pearson", stats.pearson, truth, graded)
+    figures.add("spearman", stats.spearman, truth, graded)
+    if labels.kind == "rating":
+        low, high, step = labels.scale
+        rated = [_rounded(values, low, high, step) for values in (truth, as_ratings(entry, labels)[rows])]
+        figures.add("kappa", stats.weighted_kappa, *rated)
+        figures.estimates["weighted_kappa"] = figures.estimates["kappa"]
+        figures.reasons["weighted_kappa"] = figures.reasons.get("kappa", "")
+        figures.more["confusion"] = _confusion(rated[0], rated[1]) if step and high - low <= 10 * step else None
+        return figures
+    paired = labels.kind == "preference"
+    truth, verdicts = np.sign(truth), entry.verdicts(threshold, paired)[rows]
+    decided = truth != 0 if paired else None
+    figures.add("kappa", stats.kappa, truth, verdicts)
+    sides = [(one + 1) / 2 if paired else one for one in (truth, verdicts)]
+    figures.add("accuracy", stats.accuracy, *sides, rows=decided)
+    figures.add("balanced_accuracy", stats.balanced_accuracy, *sides, rows=decided)
+    figures.add("auroc", stats.auroc, truth, graded, rows=decided)
+    figures.more["confusion"] = _confusion(truth, verdicts, {-1: "a", 0: "tie", 1: "b"} if paired else _OUTCOMES)
+    if not paired and _is_share(graded):
+        figures.add("calibration_error", stats.calibration_error, truth, graded)
+        figures.more["reliability"] = stats.reliability(truth, graded)
+    elif not paired:
+        figures.reasons["calibration_error"] = "the scores are not between 0 and 1"
+    return figures
+
+
+def human_ceiling(labels: Labels, questions: Array) -> dict[str, Any] | None:
+    """How far one annotator agrees with another."""
+    one, other, rows = annotator_pairs(labels)
+    if not len(rows):
+        return None
+    first = Labels(labels.kind, one, labels.annotators)
+    found = against_labels(Entry("", other, other), first, np.arange(len(rows)), questions[rows], None).as_json()
+    alpha = estimate(stats.krippendorff_alpha, labels.annotators, groups=questions)
+    found["ci"]["alpha"] = alpha.interval
+    return found | {"alpha": alpha.value, "n": len(np.unique(rows)), "pairs": len(rows)}
+
+
+def among_judges(entries: Sequence[Entry], questions: Array, threshold: float | None, paired: bool) -> dict[str, Any]:
+    verdicts = [entry.verdicts(threshold, paired) for entry in entries]
+    pairs = []
+    for (first, one), (second, other) in combinations(zip(entries, verdicts, strict=True), 2):
+        rows = first.scored & second.scored
+        figures = Figures(questions[rows])
+        figures.add("kappa", stats.kappa, one[rows], other[rows])
+        figures.add("accuracy", stats.mean, (one == other)[rows].astype(float))
+        figures.add("pearson", stats.pearson, first.graded[rows], second.graded[rows])
+        pairs.append({"judges": [first.name, second.name], **figures.as_json(list(figures.estimates))})
+    together = Figures(questions)
+    together.add("alpha", stats.krippendorff_alpha, np.column_stack(verdicts))
+    if together.reasons:
+        together.reasons["alpha"] = "the judges share no rows, or give them all one verdict"
+    return {"pairwise": pairs, **together.as_json(["alpha"])}
+
+
+def lead(names: Sequence[str], first: Figures, second: Figures, statistic: str) -> dict[str, Any]:
+    """Whether the first really beats the second, from the same resamples of the same rows."""
+    gap = first.estimates[statistic] - second.estimates[statistic]
+    low = gap.interval[0]
+    return {
+        "best": names[0],
+        "next": names[1],
+        "statistic": statistic,
+        "difference": gap.value,
+        "ci": gap.interval,
+        "p_value": gap.p_value,
+        "significant": low is not None and low > 0,
+    }
+
+
+def as_ratings(entry: Entry, labels: Labels) -> Array:
+    """Scores between 0 and 1 are stretched over the ratings. Others are taken to be ratings already."""
+    low, high, _ = labels.scale
+    stretch = _is_share(entry.graded[entry.scored]) and not (low >= 0 and high <= 1)
+    return low + entry.graded * (high - low) if stretch else entry.graded
+
+
+_OUTCOMES = {0: "fail", 1: "pass"}
+
+
+def _is_share(values: Array) -> bool:
+    return bool(((values >= 0) & (values <= 1)).all())
+
+
+def _rounded(values: Array, low: float, high: float, step: float) -> Array:
+    return np.asarray(np.clip(low + np.floor((values - low) / step + 0.5) * step if step else values, low, high))
+
+
+def _confusion(truth: Array, guess: Array, names: dict[int, str] | None = None) -> dict[str, Any]:
+    """A line for each label, and a column for each of the judge's verdicts."""
+    levels = list(names or np.union1d(truth, guess))
+    return {
+        "labels": [names[level] if names else f"{level:g}" for level in levels],
+        "matrix": [[int(((truth == said) & (guess == judged)).sum()) for judged in levels] for said in levels],
+    }
+
+
+def _why_undefined(first: Array) -> str:
+    if not len(first):
+        return "there are no rows to compare"
+    return "every label is the same" if len(np.unique(first)) == 1 else "every score is the same"

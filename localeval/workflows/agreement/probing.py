@@ -1,0 +1,65 @@
+"""Puts copies with a known right outcome to a judge."""
+
+from collections import defaultdict
+from typing import Any
+
+from localeval.core.encoding import to_json
+from localeval.core.notices import notices
+from localeval.core.row import Row
+from localeval.core.score import Score
+from localeval.engine.runner import Job, missing_field
+from localeval.report.progress import row_progress
+from localeval.scoring.probes import Probe, probes_for
+from localeval.stats.intervals import RunningMean
+from localeval.workflows.agreement.table import Table
+from localeval.workflows.metric import Metric
+from localeval.workflows.runners import ModelOptions, prepared_runner
+
+MOST_ROWS = 200
+_NOTICEABLE = 0.05
+
+
+def make_probes(table: Table, metric: Metric) -> list[Probe]:
+    definition = metric._definition
+    rows = (table.row(table.records[position]) for position in range(min(len(table), MOST_ROWS)))
+    probes = [
+        probe for row in rows if not missing_field(row, definition.needs) for probe in probes_for(row, definition)
+    ]
+    if len(table) > MOST_ROWS:
+        notices.info("Probing the first %d rows. --sample picks others.", MOST_ROWS)
+    return probes
+
+
+def run_probes(probes: list[Probe], metric: Metric, models: ModelOptions) -> dict[str, Any]:
+    """For each kind, the share of copies on which the score did what it should."""
+    rows: dict[str, Row] = {to_json(row): row for probe in probes for row in (probe.before, probe.after)}
+    scores: dict[str, Score] = {}
+    with row_progress(True) as progress, prepared_runner([metric], models) as prepared:
+        progress.start(len(rows))
+        for finished in prepared.runner.run(Job(row, prepared.scorers, key, len(key)) for key, row in rows.items()):
+            scores |= {job.tag: job.scores[metric.name] for job in finished}
+            progress.advance(len(finished))
+    kinds: dict[tuple[str, str], list[bool | None]] = defaultdict(list)
+    for probe in probes:
+        before, after = (scores[to_json(row)].value for row in (probe.before, probe.after))
+        if before is None or after is None:
+            kinds[probe.kind, probe.expected].append(None)
+        elif probe.kind != "off_topic" or before > _NOTICEABLE:  # A row that already fails cannot drop.
+            change = (after - before) * (1 if metric.higher_is_better else -1)
+            moved = {"drop": -change, "no_rise": change, "hold": abs(change)}[probe.expected] > _NOTICEABLE
+            kinds[probe.kind, probe.expected].append(moved)
+    return {kind: _rate(expected, outcomes) for (kind, expected), outcomes in kinds.items()}
+
+
+def _rate(expected: str, outcomes: list[bool | None]) -> dict[str, Any]:
+    moved = RunningMean()
+    for outcome in outcomes:
+        if outcome is not None:
+            moved.add(outcome)
+    return {
+        "expected": expected,
+        "n": moved.count,
+        "unscored": outcomes.count(None),
+        "caught" if expected == "drop" else "wrongly_moved": moved.mean,
+        "ci": list(moved.interval() or (None, None)),
+    }

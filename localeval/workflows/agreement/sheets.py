@@ -1,0 +1,81 @@
+"""Sheets of rows for people to label, and the labels that come back."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from localeval.core.errors import InputError
+from localeval.core.notices import notices
+from localeval.data.cells import BadCell
+from localeval.data.marks import read_mark
+from localeval.data.records import ReadOptions
+from localeval.data.sources import open_source
+from localeval.data.writers import check_output, write_table
+from localeval.workflows.agreement.table import Table, bad_cell
+
+FORMAT = 1
+AT_RANDOM, BY_DISAGREEMENT = "at random", "by disagreement"
+
+
+@dataclass(frozen=True)
+class Sheets:
+    marks: dict[int, bool | float]  # By the row's position.
+    random: bool
+
+
+def check_sheet(path: Path) -> None:
+    if path.exists():
+        raise InputError(f"{path} exists, and may hold labels. Choose another name for --sheet.")
+    check_output(path, ())
+
+
+def write_sheet(table: Table, positions: Iterable[int], chosen: str, path: Path) -> None:
+    """It shows no judge's score, so that none sways the labeller."""
+    lines = []
+    for record in map(table.records.__getitem__, positions):
+        row = table.row(record)
+        texts: dict[str, Any] = {"id": row.id, "user_input": row.user_input}
+        for side, name in enumerate(["response_a", "response_b"] if table.pair else ["response"]):
+            texts[name] = table.row(record, side=side).response
+        texts["reference"] = row.references if len(row.references) > 1 else row.reference
+        texts["retrieved_contexts"] = row.retrieved_contexts or None
+        shown = {name: text for name, text in texts.items() if text is not None}
+        lines.append({"label": None, **shown, "row_key": table.key(record), "chosen": chosen, "sheet_format": FORMAT})
+    if lines:
+        write_table(lines, path)
+        notices.info("Wrote %d rows to %s. Fill in its label column, then add --labels %s.", len(lines), path, path)
+    else:
+        notices.warning("No row is left to label, so %s was not written.", path)
+
+
+def read_sheets(table: Table, paths: Iterable[Path]) -> Sheets:
+    by_key: dict[str, bool | float] = {}
+    random = True
+    for path in paths:
+        own: dict[str, bool | float] = {}
+        for record in open_source(path, ReadOptions(mapped_columns=("label", "row_key"))).records:
+            if record.error:
+                raise InputError(f"{record.place}: {record.error}. Mend that row.")
+            cells = {name.strip().casefold(): value for name, value in record.values.items()}
+            if not {"label", "row_key"} <= cells.keys():
+                raise InputError(f"{record.place} lacks the column label or row_key. Give a sheet that --sheet wrote.")
+            try:
+                mark, version = read_mark(cells["label"], table.pair), read_mark(cells.get("sheet_format"))
+            except BadCell as error:
+                raise bad_cell(record, "label", error) from None
+            if (version or 0) > FORMAT:
+                raise InputError(
+                    f"{path} has format {version:g}, and this localeval reads {FORMAT}. Upgrade localeval."
+                )
+            if mark is not None and own.setdefault(str(cells["row_key"]).strip(), mark) != mark:
+                raise InputError(f"{record.place}: this row has another label further up. Keep one of them.")
+            random = random and (mark is None or cells.get("chosen") != BY_DISAGREEMENT)
+        by_key |= own
+    keys = [table.key(record) for record in table.records] if by_key else []
+    marks = {position: by_key[key] for position, key in enumerate(keys) if key in by_key}
+    if lost := len(by_key.keys() - set(keys)):
+        if not marks:
+            raise InputError(f"No row of the sheet is in {table.name}. Give the data that the sheet was made from.")
+        notices.warning("%d labelled rows of the sheet are not in %s, and are left out.", lost, table.name)
+    return Sheets(marks, random)

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from localeval.data.samples import SingleTurnSample
     from localeval.workflows.dataset import EvaluationDataset
     from localeval.workflows.evaluate import aevaluate, evaluate
+    from localeval.workflows.experiments.client import Client
+    from localeval.workflows.experiments.tracing import traceable
     from localeval.workflows.judge import Judge
     from localeval.workflows.metric import metric
     from localeval.workflows.result import EvaluationResult
@@ -19,6 +21,7 @@ __all__ = [
     "Ask",
     "Choice",
     "Choose",
+    "Client",
     "Embed",
     "EvaluationDataset",
     "EvaluationResult",
@@ -38,12 +41,14 @@ __all__ = [
     "aevaluate",
     "evaluate",
     "metric",
+    "traceable",
 ]  # fmt: skip
 
 # Searched in this order, lightest first, when a name is first used, so that `import localeval` is quick.
 _MODULES = (
-    "core.errors", "core.requests", "core.row", "core.score", "data.samples", "workflows.judge", "workflows.result",
-    "workflows.dataset", "workflows.metric", "workflows.evaluate",
+    "core.errors", "core.requests", "core.row", "core.score", "workflows.experiments.tracing", "data.samples",
+    "workflows.judge", "workflows.result", "workflows.dataset", "workflows.metric", "workflows.evaluate",
+    "workflows.experiments.client",
 )  # fmt: skip
 
 

@@ -4,7 +4,7 @@ import sys
 import time
 from pathlib import Path
 
-from localeval import evaluate
+from localeval import RequestFailed, Score, evaluate, metric
 
 COMMAND = [sys.executable, "-m", "localeval"]
 ROOT = Path(__file__).parents[1]
@@ -56,6 +56,22 @@ def numbered_rows(count):
     ]
 
 
+def given_run(name, values, ids=None, questions=None, others=(), higher_is_better=True):
+    """A stored run whose metric `given` has these values. "failed" and "skipped" stand for themselves."""
+
+    @metric(higher_is_better=higher_is_better, name="given")
+    def given(row):
+        return getattr(Score, row.response)("Secret reason") if row.response.isalpha() else float(row.response)
+
+    ids = range(len(values)) if ids is None else ids
+    questions = questions or [f"Secret {row_id}?" for row_id in ids]
+    rows = [
+        {"id": row_id, "user_input": question, "response": str(value), "reference": "none"}
+        for row_id, question, value in zip(ids, questions, values, strict=True)
+    ]
+    return evaluate(rows, [given, *others], name=name, show_progress=False)
+
+
 def scored(rows, metric, **options):
     """Each row's (value, status, details) under one metric."""
     result = evaluate(rows, [metric], show_progress=False, **options)
@@ -66,8 +82,6 @@ def scored(rows, metric, **options):
 
 def answers(*requests, **options):
     """The answers to requests, as a metric gets them. A request that fails gives its error."""
-    from localeval import RequestFailed, metric
-
     found = {}
 
     @metric

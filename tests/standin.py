@@ -47,6 +47,7 @@ class StandIn:
 
     def __init__(self):
         self.calls = []
+        self.other_paths = []
         self.models = ["stand-in"]
         self.window = 8192
         self.logprobs = self.bare_labels = self.honours_constraints = True
@@ -113,7 +114,11 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(*((200, listing) if self.path == "/v1/models" else error(404, "Not Found")))
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.path not in ("/v1/embeddings", "/v1/chat/completions"):
+            self.server.stand_in.other_paths.append(self.path)
+            return self._send(200, {})
+        body = json.loads(content)
         if self.path == "/v1/embeddings":
             vectors = [{"index": n, "embedding": letter_counts(text)} for n, text in enumerate(body["input"])]
             return self._send(200, {"data": vectors, "model": body["model"]})

@@ -8,13 +8,25 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from localeval.cli import agreement, judges, runs, score
+from localeval.cli import agreement, comparison, datasets, judges, runs, score
 from localeval.core.errors import CheckFailed, InputError, LocalevalError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (score.score, runs.show, runs.export, agreement.agree, agreement.calibrate, judges.models, judges.serve):
+for command in (
+    score.score,
+    runs.show,
+    runs.export,
+    comparison.compare,
+    comparison.gate,
+    comparison.report,
+    agreement.agree,
+    agreement.calibrate,
+    judges.models,
+    judges.serve,
+):
     app.command()(command)
 app.add_typer(runs.runs_app, name="runs")
+app.add_typer(datasets.datasets_app, name="datasets")
 
 
 def _print_version(asked: bool) -> None:

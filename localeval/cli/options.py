@@ -23,10 +23,14 @@ Embedder = Annotated[
     typer.Option(help="A sentence-transformers model, FILE.toml or a name from `models`.", rich_help_panel=_JUDGE),
 ]
 Data = Annotated[
-    str, typer.Argument(metavar="DATA", help="A file, a folder, a quoted glob, hf:ORG/NAME, or - for standard input.")
+    str,
+    typer.Argument(
+        metavar="DATA", help="A file, a folder, a quoted glob, hf:ORG/NAME, run:RUN, or - for standard input."
+    ),
 ]
 GroupBy = Annotated[str | None, typer.Option(metavar="COLUMN", help="Also give the means for each of its values.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+NoText = Annotated[bool, typer.Option("--no-text", help="Leave out the rows' text.")]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or a name for its latest complete run.")]
 
 

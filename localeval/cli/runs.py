@@ -60,10 +60,12 @@ def show(
 
 
 def export(
-    run: options.RunName, out: Annotated[Path, typer.Option(help="The file or dataset folder to write.")]
+    run: options.RunName,
+    out: Annotated[Path, typer.Option(help="The file or dataset folder to write.")],
+    no_text: options.NoText = False,
 ) -> None:
     """Write a stored run's rows and scores to a file."""
     from localeval.report.console import inert
     from localeval.workflows.stored_runs import export_run
 
-    print(inert(f"Wrote run {export_run(run, out).id} to {out}"))
+    print(inert(f"Wrote run {export_run(run, out, no_text).id} to {out}"))

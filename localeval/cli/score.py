@@ -1,5 +1,3 @@
-import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +5,8 @@ import typer
 
 from localeval.cli import options
 from localeval.cli.groups import Input, Judging, with_groups
-from localeval.core.errors import CheckFailed, InputError
+from localeval.core.allowance import Allowance
+from localeval.core.errors import CheckFailed
 
 
 @with_groups
@@ -31,26 +30,15 @@ def score(
     from localeval.workflows import score as workflow
     from localeval.workflows.calibrations import read_calibrations
 
-    allowed = _allowance(max_failed)
+    allowed = Allowance.parse(max_failed, "--max-failed")
     judge = judging.make_judge(options.one_judge(judging.judge))
     models = judging.options(llm=judge, calibrations=read_calibrations(calibration))
     chosen = workflow.ScoreOptions(metric or (), rows.options(), models, name, group_by, out)
     summary = workflow.score(data, chosen).summary
     assert summary
     (options.print_json if as_json else print_summary)(summary)
-    if summary["failed_rows"] > allowed(summary["rows"]):
+    if not allowed.allows(summary["failed_rows"], summary["rows"]):
         raise CheckFailed(
             f"{summary['failed_rows']} of {summary['rows']} rows failed, more than --max-failed {max_failed} allows. "
             f"`localeval show {summary['run']}` says why."
         )
-
-
-def _allowance(text: str) -> Callable[[int], float]:
-    """How many of so many rows may fail."""
-    if text.isdecimal():
-        return lambda _: int(text)
-    if found := re.fullmatch(r"(\d*\.?\d+)(%?)", text):
-        share = float(found[1]) / (100 if found[2] else 1)
-        if share <= 1:
-            return lambda rows: round(share * rows, 6)
-    raise InputError(f"--max-failed {text} is not valid. Give a share, such as 5% or 0.05, or a number of rows.")

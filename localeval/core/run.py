@@ -13,6 +13,11 @@ class MetricInfo:
     higher_is_better: bool = True
     bounds: tuple[float, float] | None = None
 
+    @property
+    def is_numeric(self) -> bool:
+        """An evaluator may give categories instead."""
+        return self.signature.get("returns") != "category"
+
 
 @dataclass
 class Run:
@@ -26,7 +31,18 @@ class Run:
     input_paths: list[str] = field(default_factory=list)
     schema: str | None = None  # The input's Arrow schema, in base64, if it declared one.
     rows_per_second: float | None = None  # As if none of their answers were cached, and without loading models.
+    experiment: dict[str, Any] | None = None  # Its dataset and version, description and metadata.
     summary: dict[str, Any] | None = None  # What `score --json` prints. Only a complete run has one.
+
+    @property
+    def series(self) -> str | None:
+        """The name that it shares with other runs: an experiment's own ends in its id."""
+        return self.name and self.name.removesuffix(f"-{self.id}")
+
+    @property
+    def has_repetitions(self) -> bool:
+        """Whether rows with one id are tries at the same thing."""
+        return "repetition" in self.columns
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,3 +62,13 @@ class StoredRow:
 
 def output_columns(metric: str) -> tuple[str, str, str]:
     return metric, f"{metric}_status", f"{metric}_details"
+
+
+def listed_statements(details: dict[str, Any]) -> list[dict[str, Any]]:
+    """The verdicts in a score's details. A user's metric may have put anything under that name."""
+    statements = details.get("statements")
+    return [
+        one
+        for one in (statements if isinstance(statements, list) else ())
+        if isinstance(one, dict) and all(isinstance(one.get(key), str) for key in ("side", "text", "verdict"))
+    ]

@@ -1,12 +1,11 @@
 """Wrappers for LangChain's and LlamaIndex's models. Neither library is imported until one of its models is called."""
 
-import sys
 import threading
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
 from localeval.core.errors import InputError
+from localeval.judges.no_uploads import no_uploads_here
 from localeval.judges.wrapped import WrappedChat, WrappedEmbedder
 
 Wrapper = TypeVar("Wrapper", bound=WrappedChat | WrappedEmbedder)
@@ -23,7 +22,7 @@ class LangchainLLMWrapper(WrappedChat):
         super().__init__(_with_method(langchain_llm, "invoke", "a LangChain model"))
 
     def _chat(self, messages: Sequence[tuple[str, str]], options: dict[str, Any]) -> tuple[str, str | None, int, int]:
-        with _no_tracing():
+        with no_uploads_here():
             reply = self._model.invoke(list(messages), **options)
         if isinstance(reply, str):
             return reply, None, 0, 0
@@ -55,7 +54,7 @@ class LangchainEmbeddingsWrapper(WrappedEmbedder):
         super().__init__(_with_method(embeddings, "embed_documents", "LangChain embeddings"))
 
     def _embed(self, texts: list[str]) -> Sequence[Sequence[float]]:
-        with _no_tracing():
+        with no_uploads_here():
             return list(self._model.embed_documents(texts))
 
 
@@ -108,13 +107,3 @@ def _with_method(model: Any, method: str, expected: str) -> Any:
     if not callable(getattr(model, method, None)):
         raise InputError(f"This wrapper takes {expected}, and a {type(model).__name__} has no {method} method.")
     return model
-
-
-def _no_tracing() -> AbstractContextManager[Any]:
-    """With LANGSMITH_TRACING set, LangChain would upload every row that we show it."""
-    if "langchain_core" not in sys.modules:
-        return nullcontext()
-    from langsmith import tracing_context
-
-    context: AbstractContextManager[Any] = tracing_context(enabled=False)
-    return context

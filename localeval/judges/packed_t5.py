@@ -11,6 +11,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from localeval.judges.cpu_tuning import float_linear
 from localeval.judges.int8 import Int8Linear
 
+_USUAL_LENGTH = 640
 _TOKENS_AT_ONCE = 384  # So that a layer's work stays in the processor's cache.
 
 
@@ -22,13 +23,11 @@ class PackedT5:
         self._heads = model.config.num_heads
         linear = Int8Linear if int8 else lambda weight: partial(float_linear, weight, None)
         self._position_bias = model.encoder.block[0].layer[0].SelfAttention.compute_bias
-        self._bias = torch.zeros(1, 1, 0, 0)
+        self._usual_bias = self._position_bias(_USUAL_LENGTH, _USUAL_LENGTH)
         self._layers = [_EncoderLayer(block, linear) for block in model.encoder.block]
 
     def encode(self, prompts: Sequence[Sequence[int]]) -> list[Any]:
         """Each prompt's hidden states."""
-        if (longest := max(map(len, prompts))) > self._bias.shape[-1]:
-            self._bias = self._position_bias(max(longest, 512), max(longest, 512))
         groups: list[list[Sequence[int]]] = [[]]
         for prompt in prompts:
             if sum(map(len, groups[-1])) >= _TOKENS_AT_ONCE:
@@ -51,7 +50,7 @@ class PackedT5:
 
     def _encode(self, prompts: Sequence[Sequence[int]]) -> Sequence[Any]:
         lengths = [len(prompt) for prompt in prompts]
-        biases = [self._bias[..., :length, :length].contiguous() for length in lengths]
+        biases = [self._bias(length).contiguous() for length in lengths]
         states = self._model.encoder.embed_tokens(torch.tensor(list(chain(*prompts))))
         for layer in self._layers:
             attended = []
@@ -62,6 +61,11 @@ class PackedT5:
             states += layer.merge(torch.cat(attended))
             states += layer.feed_forward(layer.second_norm(states))
         return list(self._model.encoder.final_layer_norm(states).split(lengths))
+
+    def _bias(self, length: int) -> Any:
+        return (
+            self._position_bias(length, length) if length > _USUAL_LENGTH else self._usual_bias[..., :length, :length]
+        )
 
     def _attend(self, attention: Any, states: Any, encoded: Sequence[Any]) -> Any:
         """With one query, it is far cheaper to project it backwards than to project every token of the prompt."""

@@ -16,7 +16,7 @@ from localeval.judges.scheduling import Batcher
 from localeval.judges.torch_models import batch_tokens, load_model, padded
 from localeval.judges.weights import Weights
 
-_TEXT_TO_TEXT_WINDOW = 2048  # Positions are relative, and Flan-T5 was tuned on inputs of this length.
+_TEXT_TO_TEXT_WINDOW = 3072  # Positions are relative, so memory sets this. Flan-T5 was tuned on up to 2,048.
 
 
 @dataclass(frozen=True)

@@ -23,13 +23,14 @@ from localeval.judges.weights import Weights
 from localeval.text.claims import addresses_judge
 from localeval.text.evidence import closest_text
 from localeval.text.statements import is_fragment, split_by_rules
-from localeval.text.words import terms
+from localeval.text.words import seems_foreign, terms
 
 ADAPTER_VERSION = "verifier1"  # Raise it with any change here, or in what it calls, that can change an answer.
 
 _PIECE_TOKENS = 450
 _FOCUS_TOKENS = 130
-_PHRASE_TOKENS = 96
+_PHRASE_TOKENS = (96, 512)  # For a first try and a second.
+_WEIGHTS = ("head_start", "doubt_discount", "per_new_word", "if_all_new", "any_new_number")
 _VERDICTS: tuple[VerdictLabel, ...] = ("supported", "contradicted", "not_stated")
 
 Parts = dict[str, str]
@@ -84,13 +85,17 @@ class VerifierJudge:
         shares: Sequence[float]
         if isinstance(model, TextToText):
             shares = await model.score(parts["prompt"], [parts[name] for name in _VERDICTS])
-            shares = _with_words(shares, terms(statement), known, parts)
+            english = not any(
+                seems_foreign(f"{request.question or ''} {text}") for text in (statement, " ".join(texts))
+            )
+            chance = _chance_of_support(shares, terms(statement), known, parts, english)
         else:
             shares = await model.entail(parts["premise"], parts["hypothesis"])
-        verdict = _VERDICTS[0 if shares[0] >= 0.5 else 1 if shares[1] > shares[2] else 2]
+            chance = shares[0]
+        verdict = _VERDICTS[0 if chance >= 0.5 else 1 if shares[1] > shares[2] else 2]
         # A verifier gives no reasons, so its explanation is the text that it went by.
         reason = f'The closest evidence is "{closest_text(statement, texts)}"' if request.explain else None
-        return Verdict(statement, verdict, round(shares[0], 4), model.name, reason)
+        return Verdict(statement, verdict, round(chance, 4), model.name, reason)
 
     async def _choose(self, request: Choose, passage: str | None) -> Choice:
         question = self._prompt(request.prompt, passage=passage)
@@ -134,8 +139,9 @@ class VerifierJudge:
         async def write(blank: Blank, count: int) -> list[str]:
             async for model, [prompt], unreadable in self._readings([prompt_for(blank)]):
                 if isinstance(model, TextToText) and not unreadable:
-                    if drafts := await model.write(prompt, count, min(request.max_tokens, _PHRASE_TOKENS)):
-                        return drafts
+                    for limit in sorted({min(request.max_tokens, most) for most in _PHRASE_TOKENS}):
+                        if drafts := await model.write(prompt, count, limit):
+                            return drafts
                     raise RequestFailed(f"{model.name} did not finish the field {blank.name} within its token limit")
             raise CannotWrite(
                 f"No model of this judge can both read the prompt and write {blank.name}. Use a chat judge"
@@ -171,16 +177,17 @@ class VerifierJudge:
         return dict(self._templates.render(name, **values))
 
 
-def _with_words(shares: Sequence[float], said: frozenset[str], known: frozenset[str], weights: Parts) -> list[float]:
-    """Lowers the odds of support for words that the evidence lacks, which a small model tends to let through."""
+def _chance_of_support(
+    shares: Sequence[float], said: frozenset[str], known: frozenset[str], parts: Parts, english: bool
+) -> float:
+    """The model's opinion, weighed as its template says with the statement's terms that the evidence lacks."""
+    head_start, discount, per_word, for_all, for_number = (float(parts.get(name, 0)) for name in _WEIGHTS)
     new = said - known
-    shift = (
-        float(weights.get("head_start", 0))
-        - float(weights.get("per_new_word", 0)) * len(new)
-        - float(weights.get("per_new_share", 0)) * len(new) / max(len(said), 1)
-    )
-    shifted = [shares[0] * math.exp(shift), *shares[1:]]
-    return [share / sum(shifted) for share in shifted]
+    shift = -for_number * any(map(str.isdigit, new))
+    if english:  # Elsewhere `terms` knows neither the little words nor the endings.
+        shift += head_start - len(new) * (per_word + for_all / max(len(said), 1))
+    supported = shares[0] * math.exp(shift)
+    return supported / (supported + shares[1] + shares[2] * math.exp(-discount))
 
 
 def _choice(labels: Sequence[str], weights: Sequence[float], model: str) -> Choice:

@@ -73,11 +73,11 @@ class RowProgress:
         self._told_at = time.monotonic()
         self._first: tuple[float, int] | None = None
 
-    def start(self, total: int | None) -> None:
+    def start(self, total: int | None, doing: str = "Scoring") -> None:
         self._total = total
         if self._screen and self._screen.is_terminal:
             columns = (
-                TextColumn("Scoring"),
+                TextColumn(doing),
                 BarColumn(),
                 MofNCompleteColumn(),
                 TimeElapsedColumn(),

@@ -8,16 +8,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from localeval.core.run import listed_statements
 from localeval.report.console import console, inert, one_line, text_table, wide_console
+from localeval.report.wording import CAUSES
 
 _VERDICT_STYLES = {"supported": "green", "contradicted": "red", "not_stated": "yellow"}
-_CAUSES = {
-    "retrieval_missed": "retrieval missed the facts",
-    "generator_failed": "the facts were retrieved, and the generator failed",
-    "unsupported_claims": "the response makes unsupported claims",
-    "refusal": "the system declined to answer",
-    "padded_reference": "the reference may say more than the question asks",
-}
 _COUNTS = ("scored", "skipped", "failed")
 
 
@@ -46,10 +41,12 @@ def print_summary(summary: dict[str, Any]) -> None:
         extra = "" if joined["extra"] is None else f", {joined['extra']} extra"
         examples = f" (such as {', '.join(joined['extra_ids'])})" if joined["extra"] else ""
         screen.print(inert(f"Predictions: {joined['missing']} missing{extra}{examples}"), soft_wrap=True)
+    for name, score in summary.get("experiment", {}).get("summary_scores", {}).items():
+        screen.print(inert(f"{name}, over all rows: {score['value'] if score['score'] is None else score['score']}"))
     if summary["diagnosis"]:
         screen.print("Likely causes of low rows:")
         for cause, count in summary["diagnosis"].items():
-            screen.print(f"  {count}  {_CAUSES[cause]}")
+            screen.print(f"  {count}  {CAUSES[cause]}")
     said: set[str] = set()
     for name, metric in metrics.items():
         fields = metric["signature"].split("|")
@@ -67,7 +64,8 @@ def print_summary(summary: dict[str, Any]) -> None:
 
 def print_worst_rows(shown: dict[str, Any]) -> None:
     screen = wide_console()
-    screen.print(f"\nWorst {len(shown['worst'])} of {shown['rows']} rows by {inert(shown['sorted_by'])}", style="bold")
+    which = "Worst {} of {} rows by {}" if shown["sorted_by"] else "First {} of {} rows"
+    screen.print("\n" + inert(which.format(len(shown["worst"]), shown["rows"], shown["sorted_by"])), style="bold")
     for row in shown["worst"]:
         screen.print(f"\nRow {row['row']}" + (f" ({one_line(row['id'], 80)})" if row["id"] else ""), style="bold")
         texts = Table.grid(padding=(0, 2))
@@ -78,7 +76,7 @@ def print_worst_rows(shown: dict[str, Any]) -> None:
             if text is not None:
                 texts.add_row(label, Text(one_line(text, 500)))
         if row["diagnosis"]:
-            texts.add_row("likely cause", _CAUSES[row["diagnosis"]])
+            texts.add_row("likely cause", CAUSES[row["diagnosis"]])
         screen.print(Padding(texts, (0, 2), expand=False))
         for name, score in row["scores"].items():
             _print_score(screen, name, score)
@@ -100,6 +98,14 @@ def print_runs(runs: Sequence[dict[str, Any]]) -> None:
     wide_console().print(
         text_table(["run", "name", "started (UTC)", "data", "rows", "mean [95%] scored/skipped/failed"], rows)
     )
+
+
+def print_datasets(datasets: Sequence[dict[str, Any]]) -> None:
+    if not datasets:
+        console().print("No datasets yet. `localeval datasets import DATA --name NAME` makes one.")
+        return
+    rows = ([one["name"], one["example_count"], one["version"], one["description"] or ""] for one in datasets)
+    wide_console().print(text_table(["dataset", "examples", "version", "description"], rows))
 
 
 def print_models(models: Sequence[dict[str, Any]]) -> None:
@@ -138,21 +144,19 @@ def _print_score(screen: Console, name: str, score: dict[str, Any]) -> None:
     screen.print(line)
     if why := details.get("explanation") or details.get("reason"):
         screen.print(Padding(Text(one_line(why, 600)), (0, 4), expand=False))
-    statements = details.get("statements")
     table = Table.grid(padding=(0, 2))
     for _ in range(3):
         table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
-    for statement in statements if isinstance(statements, list) else ():
-        if isinstance(statement, dict) and {"side", "text", "verdict", "probability"} <= statement.keys():
-            text = Text(one_line(statement["text"], 600))
-            if statement.get("reason"):
-                text.append(f"\n{one_line(statement['reason'], 600)}", "dim")
-            if passage := statement.get("passage"):
-                text.append(f"\ncontext {passage['context']}: {one_line(passage['text'], 300)}", "dim")
-            verdict = Text(inert(statement["verdict"]).replace("_", " "), _VERDICT_STYLES.get(statement["verdict"], ""))
-            probability = "" if statement["probability"] is None else f"{statement['probability']:.2f}"
-            table.add_row(Text(inert(statement["side"])), verdict, probability, text)
+    for statement in listed_statements(details):
+        text = Text(one_line(statement["text"], 600))
+        if statement.get("reason"):
+            text.append(f"\n{one_line(statement['reason'], 600)}", "dim")
+        if passage := statement.get("passage"):
+            text.append(f"\ncontext {passage['context']}: {one_line(passage['text'], 300)}", "dim")
+        verdict = Text(inert(statement["verdict"]).replace("_", " "), _VERDICT_STYLES.get(statement["verdict"], ""))
+        probability = "" if statement.get("probability") is None else f"{statement['probability']:.2f}"
+        table.add_row(Text(inert(statement["side"])), verdict, probability, text)
     if table.row_count:
         screen.print(Padding(table, (0, 4), expand=False))
 

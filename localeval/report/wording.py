@@ -2,6 +2,14 @@
 
 from collections.abc import Sequence
 
+CAUSES = {
+    "retrieval_missed": "retrieval missed the facts",
+    "generator_failed": "the facts were retrieved, and the generator failed",
+    "unsupported_claims": "the response makes unsupported claims",
+    "refusal": "the system declined to answer",
+    "padded_reference": "the reference may say more than the question asks",
+}
+
 
 def number(value: float | None, signed: bool = False) -> str:
     return "none" if value is None else f"{round(value, 3) + 0:{'+' * signed}.3f}"

@@ -101,7 +101,7 @@ def metric(
             tuple(templates),
             higher_is_better,
             bounds,
-            _code_digest(function),
+            None if (function.__module__ or "").startswith("localeval.") else code_digest(function),
         )
         for reserved in definition.declared.keys() & _RESERVED:
             raise InputError(f"The metric {definition.name} cannot have a parameter called {reserved}. Rename it.")
@@ -110,10 +110,9 @@ def metric(
     return define
 
 
-def _code_digest(function: Callable[..., Any]) -> str | None:
-    """So that an edit to a user's metric shows in its signature, even if nobody raises the version."""
-    if (function.__module__ or "").startswith("localeval."):
-        return None
+def code_digest(function: Callable[..., Any]) -> str:
+    """So that an edit to a user's function, or to a prompt that it names, shows in its signature."""
+    function = inspect.unwrap(function)
     try:
         source = inspect.getsource(function)
     except (OSError, TypeError):
@@ -122,4 +121,6 @@ def _code_digest(function: Callable[..., Any]) -> str | None:
     for cell in getattr(function, "__closure__", None) or ():
         with suppress(ValueError):  # A name that is not bound yet.
             captured += [cell.cell_contents] * isinstance(cell.cell_contents, str | int | float)
-    return digest([source, captured])[:8]
+    names = getattr(getattr(function, "__code__", None), "co_names", ())
+    texts = [text for name in names if name[:2] != "__" and isinstance(text := function.__globals__.get(name), str)]
+    return digest([source, captured + texts])[:8]

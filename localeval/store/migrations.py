@@ -29,4 +29,22 @@ MIGRATIONS = (
         UNIQUE (run, position, metric)
     )
     """,
+    """
+    CREATE TABLE datasets (
+        id TEXT PRIMARY KEY,
+        name TEXT NOT NULL UNIQUE,
+        description TEXT,
+        created TEXT NOT NULL,
+        version INTEGER NOT NULL
+    );
+    CREATE TABLE examples (
+        dataset TEXT NOT NULL REFERENCES datasets,
+        id TEXT NOT NULL,
+        position INTEGER NOT NULL,
+        added INTEGER NOT NULL,
+        removed INTEGER,
+        content TEXT NOT NULL,
+        UNIQUE (dataset, id, added)
+    )
+    """,
 )

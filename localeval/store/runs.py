@@ -8,33 +8,22 @@ from dataclasses import asdict, replace
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from types import TracebackType
-from typing import Any, Self
+from typing import Any
 
-from localeval.core.database import open_database, shrink, transaction
+from localeval.core.database import shrink, transaction
 from localeval.core.encoding import to_json
 from localeval.core.errors import InputError, did_you_mean
 from localeval.core.run import MetricInfo, Run, StoredRow, StoredScore
-from localeval.store.migrations import MIGRATIONS
+from localeval.store.file import StoreFile
 
 _RUN = "SELECT id, name, created, setup, summary FROM runs"
 _NUMBER = "(SELECT number FROM runs WHERE id = ?)"
+_NAMED = "name IN (?1, ?1 || '-' || id)"  # An experiment also goes by its prefix.
 _PAGE_ROWS = 1000
 _PAGE_BYTES = 16_000_000
 
 
-class Store:
-    def __init__(self, home: Path) -> None:
-        self.home = home
-        # Looking for runs where there are none must not create a state folder.
-        self._database = open_database(home / "runs.sqlite" if home.is_dir() else ":memory:", MIGRATIONS)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
-        self._database.close()
-
+class Store(StoreFile):
     def runs(self) -> list[Run]:
         """Newest first."""
         return [_run(*row) for row in self._database.execute(f"{_RUN} ORDER BY number DESC")]
@@ -42,18 +31,24 @@ class Store:
     def find(self, id_or_name: str) -> Run:
         """The run with this id, or else the latest complete one with this name."""
         found = self._database.execute(
-            f"{_RUN} WHERE id = ?1 OR (name = ?1 AND summary IS NOT NULL) ORDER BY id = ?1 DESC, finished DESC",
+            f"{_RUN} WHERE id = ?1 OR ({_NAMED} AND summary IS NOT NULL) ORDER BY id = ?1 DESC, finished DESC",
             (id_or_name,),
         ).fetchone()
         if found:
             return _run(*found)
         runs = self.runs()
-        if unfinished := next((run for run in runs if run.name == id_or_name), None):
+        if unfinished := next((run for run in runs if id_or_name in (run.name, run.series)), None):
             raise InputError(f"The run {id_or_name} ({unfinished.id}) is unfinished. Run its command again.")
-        known = [label for run in runs for label in (run.id, run.name) if label]
+        known = [label for run in runs for label in (run.id, run.name, run.series) if label]
         raise InputError(
             f"There is no run {id_or_name} in {self.home}.{did_you_mean(id_or_name, known)} See `localeval runs`."
         )
+
+    def history(self, run: Run, most: int) -> list[Run]:
+        """The last complete runs of this one's name, up to and with it, oldest first."""
+        until = "finished <= (SELECT finished FROM runs WHERE id = ?2)"
+        query = f"{_RUN} WHERE ({_NAMED} OR id = ?2) AND {until} ORDER BY finished DESC LIMIT ?3"
+        return [_run(*row) for row in self._database.execute(query, (run.series, run.id, most))][::-1]
 
     def completed(self, resume_key: str) -> Run | None:
         """The latest run with this key in which no row failed."""
@@ -158,7 +153,10 @@ class Store:
             f"ORDER BY status, value {direction}, position LIMIT ?",
             (run.id, metric, limit),
         ).fetchall()
-        return [self._page(run, position, 1)[0] for (position,) in positions]
+        return [self.row(run, position) for (position,) in positions]
+
+    def row(self, run: Run, position: int) -> StoredRow:
+        return self._page(run, position, 1)[0]
 
     def values(self, run: Run) -> Iterable[tuple[int, str, str, float | None]]:
         """The position, metric, status and value of every score, in input order."""
@@ -189,14 +187,15 @@ class Store:
         # Spelled out, because with USING SQLite scans all later scores for each row.
         cursor = self._database.execute(
             "SELECT rows.position, input, diagnosis, metric, status, value, details "
-            "FROM rows CROSS JOIN scores ON scores.run = +rows.run AND scores.position = +rows.position "
+            "FROM rows LEFT JOIN scores ON scores.run = +rows.run AND scores.position = +rows.position "
             f"WHERE rows.run = {_NUMBER} AND rows.position >= ? ORDER BY rows.position",
             (run.id, first),
         )
         page: list[StoredRow] = []
         size = 0
         for (position, text, diagnosis), scores in groupby(cursor, key=itemgetter(0, 1, 2)):
-            page.append(StoredRow(position, text, {score[3]: StoredScore(*score[4:]) for score in scores}, diagnosis))
+            found = {score[3]: StoredScore(*score[4:]) for score in scores if score[3] is not None}
+            page.append(StoredRow(position, text, found, diagnosis))
             size += len(text)
             if len(page) == most or size > _PAGE_BYTES:
                 break

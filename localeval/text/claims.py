@@ -30,6 +30,9 @@ _REFUSAL = _any_of(
     r"(?:(?:this|that|the|your) (?:question|answer) |this |that |it )?"
     rf"(?:(?:cannot|can't|can not|could not) be (?:answered|determined)|is (?:unanswerable|not answerable))"
     rf"{_ENDS_OR_CITES}",
+    rf"[^\d,;]{{1,80}} (?:is|are|was|were){_NOT} (?:\w+ly )?(?:mentioned|specified|provided|stated) in {_SOURCE}\b",
+    rf"(?:it|they) do(?:es)?{_NOT} (?:provide|contain|give) (?:\w+ ){{0,2}}(?:information|details) (?:on|about) ",
+    rf"there (?:is|are){_NOT} any (?:\w+ )?(?:information|mention){_ENDS_OR_CITES}",
     rf"(?:the answer|(?:this|that|the) information) is{_NOT} (?:\w+ ){{0,2}}(?:in|from) {_SOURCE}\b",
     rf"{_SOURCE} do(?:es)?{_NOT} (?:\w+ly )?"
     r"(?:contain|provide|mention|say|specify|state|answer|give|address|(?:include|have) (?:\S+ )?information)",
@@ -48,17 +51,18 @@ _APOLOGY = re.compile(
     r"(?:[,.!:]|(?= (?:but|I)\b)|$) ?(?:(?:but|pero|mais|aber|ma|mas) )?|(?:很?抱歉|对不起)[，。]?)+",
     re.IGNORECASE,
 )
-_CONNECTIVE = re.compile(r"^(?:therefore|however|additionally|so|thus|hence),? ", re.IGNORECASE)
+_CONNECTIVE = re.compile(r"^(?:therefore|however|additionally|so|thus|hence|on the other hand),? ", re.IGNORECASE)
 _ATTRIBUTION = _any_of(
     rf"^(?:based (?:solely )?on|according to|as (?:stated|mentioned) in) {_SOURCE}(?: in {_SOURCE})?[,:] ",
-    r"^passages? \d+ (?:also )?(?:states|mentions|says|suggests|notes) that ",
+    rf"^{_SOURCE} (?:also |further )?(?:state|mention|say|suggest|note|explain|indicate|add)s? that ",
+    rf", but (?:\w+ ){{0,2}}do(?:es)?{_NOT} (?:provide|give) (?:\w+ ){{0,2}}(?:information|details)\b[^\d,;]*?(?=\.?$)",
     r" ?\((?:see |according to )?(?:passages?|sources?|documents?) \d[\d, &and]*\)",
-    rf",? according to {_SOURCE}(?=\.?$)",
+    rf",? (?:according to|as (?:stated|mentioned|seen|noted) in) {_SOURCE}(?=\.?$)",
     r"(?: |(?<=\.))\[\^?\d{1,3}\^?\](?:\[\d{1,3}\])*(?=\.?$)",
 )
 _MORE_HELP = r"(?: [a-z']+,?){0,14}"
 _PLEASANTRY = _any_of(
-    r"(?:sure|certainly|of course|okay|hello|hi|(?:great|good) question|good luck|thanks|thank you)\W*",
+    r"(?:sure|certainly|of course|okay|hello|hi|(?:great|good) question|good luck|that's it|enjoy|thanks|thank you)\W*",
     r"thanks?(?: you)? for (?:asking|(?:the|your) question)\W*",
     r"(?:I )?hope (?:this|that)(?: \w+)? helps(?: you)?\W*",
     r"I(?: would|'d| am|'m) (?:be )?happy to (?:help|assist)(?: you)?(?: with that)?\W*",

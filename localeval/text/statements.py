@@ -16,6 +16,7 @@ _ANNOUNCEMENT = re.compile(r"^here(?: is| are|'s)\b|\b(?:these|following) steps:
 _QUESTION = re.compile(
     r"(?:¿|(?:wh\w+|how|is|are|do|does|did|can|could|would|will|should)\b).*\?$|.*[吗呢]？$", re.IGNORECASE
 )
+_STEP_NUMBER = re.compile(r"(?<=[.:!;]) +(\d{1,2})[.)] +(?=[A-Z])")
 _SHORT_WORDS = 6
 _LONGEST_LEAD_IN = 25
 _SHORTEST_CLAUSE = 4
@@ -45,10 +46,10 @@ def _statements(text: str) -> Iterator[str]:
     lines = read_lines(text)
     lead_in = ""  # A heading, or a line such as "Never take it with:", which gives the lines after it their meaning.
     for line, following in zip_longest(lines, lines[1:]):
-        parts = sentences(line.text)
         if line.kind == "verbatim":
-            yield from parts
+            yield from sentences(line.text)
             continue
+        parts = _sentences_and_steps(line.text)
         claims = [claim for part in parts if not _QUESTION.match(part) and (claim := claim_in(part))]
         next_lead_in = lead_in if line.kind == "item" else ""
         if following and claims and (line.kind == "heading" or claims[-1].endswith((":", "："))):
@@ -64,6 +65,13 @@ def _statements(text: str) -> Iterator[str]:
         lead_in = next_lead_in if following and (following.kind == "item" or line.kind != "item") else ""
         for claim in claims:
             yield from _clauses(claim)
+
+
+def _sentences_and_steps(line: str) -> list[str]:
+    """A numbered list may be written on one line. Its numbers claim nothing."""
+    numbers = _STEP_NUMBER.findall(line)
+    counts_up = len(numbers) > 1 and numbers == [str(number + 1) for number in range(len(numbers))]
+    return [part for step in (_STEP_NUMBER.split(line)[::2] if counts_up else [line]) for part in sentences(step)]
 
 
 def _clauses(sentence: str) -> list[str]:

@@ -8,6 +8,13 @@ _FUNCTION_WORD = re.compile(
     "a|an|the|and|or|but|of|in|on|at|to|for|from|by|with|as|is|are|was|were|be|been|it|its|this|that|these|those"
     "|he|she|they|you|your|their|his|her|has|have|had|do|does|did|can|will|which|who|what|also"
 )
+_FOREIGN_FUNCTION_WORD = re.compile(
+    "der|die|das|und|ist|sie|nicht|ein|eine|zu|zum|mit|von|den|dem|le|la|les|des|du|est|et|une|vous|dans|pour|el|los|las"
+    "|es|y|que|una|por|con|del|de|en|il|di|che|è|sono|um|uma|não|os|het|een|van|niet|och|är|att|este|și"
+)
+_NUMBER_WORDS = "two three four five six seven eight nine ten eleven twelve"
+_DIGITS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split(), 2)}
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _STEM_LETTERS = 5
 
 
@@ -18,8 +25,17 @@ def words(text: str) -> list[str]:
 
 def terms(text: str) -> frozenset[str]:
     """Rough stems of the words that carry content, for finding related text."""
-    content = (word for word in words(text) if not _FUNCTION_WORD.fullmatch(word))
+    content = (
+        _DIGITS.get(word, word) for word in words(_THOUSANDS.sub("", text)) if not _FUNCTION_WORD.fullmatch(word)
+    )
     return frozenset(word.removesuffix("s")[:_STEM_LETTERS] if word.isalpha() else word for word in content)
+
+
+def seems_foreign(text: str) -> bool:
+    """Whether its little words are those of another European language, more than of English."""
+    found = words(text)
+    foreign, english = (sum(map(bool, map(kind.fullmatch, found))) for kind in (_FOREIGN_FUNCTION_WORD, _FUNCTION_WORD))
+    return foreign > english
 
 
 def estimate_tokens(text: str) -> int:

@@ -1,18 +1,14 @@
 """Scoring from Python."""
 
-import asyncio
 import os
-import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar, copy_context
-from functools import partial
 from typing import Any
 
 from localeval.core.errors import RequestFailed
 from localeval.core.places import home_path
 from localeval.workflows.calibrations import read_calibrations
+from localeval.workflows.in_thread import awaiting, in_thread
 from localeval.workflows.inputs import InputOptions
 from localeval.workflows.metric import Metric
 from localeval.workflows.metric_specs import as_metric
@@ -22,8 +18,6 @@ from localeval.workflows.score import ScoreOptions, score
 
 # Ragas programs pass these to tune what the runner does by itself.
 _UNUSED_BY_US = {"run_config", "batch_size", "callbacks", "token_usage_parser", "allow_nest_asyncio"}
-
-_cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
 
 
 def evaluate(
@@ -56,6 +50,12 @@ def evaluate(
     **from_ragas: Any,
 ) -> EvaluationResult:
     """Scores rows and stores the run, as `localeval score` does."""
+    if from_ragas.keys() & {"data", "evaluators"}:  # LangSmith has a function of this name too.
+        from localeval.workflows.experiments.client import Client
+
+        shared = {"llm": llm, "embeddings": embeddings, "column_map": column_map, "calibration": calibration}
+        shared |= {"explain": explain, "cache": cache, "show_progress": show_progress}
+        return Client().evaluate(dataset, **shared, **from_ragas)
     for unknown in from_ragas.keys() - _UNUSED_BY_US:
         raise TypeError(f"evaluate() got an unexpected keyword argument {unknown!r}")
     options = ScoreOptions(
@@ -65,7 +65,7 @@ def evaluate(
         name=name or experiment_name,
         group_by=group_by,
         show_progress=show_progress,
-        cancelled=_cancelled.get(),
+        cancelled=awaiting.get()[1],
     )
     result = EvaluationResult(score(dataset, options), home_path())
     if raise_exceptions and result.summary["failed_rows"]:
@@ -75,16 +75,7 @@ def evaluate(
 
 async def aevaluate(*arguments: Any, **options: Any) -> EvaluationResult:
     """As `evaluate`, without blocking the event loop. A cancelled call leaves a run that can be resumed."""
-    cancelled = threading.Event()
-    context = copy_context()
-    context.run(_cancelled.set, cancelled)
-    # A thread of its own: the loop's shared ones are few, and gathered calls are batched only if they overlap.
-    thread = ThreadPoolExecutor(1, thread_name_prefix="localeval-evaluate")
-    try:
-        return await asyncio.wrap_future(thread.submit(context.run, partial(evaluate, *arguments, **options)))
-    finally:
-        cancelled.set()
-        thread.shutdown(wait=False)
+    return await in_thread(evaluate, *arguments, **options)
 
 
 def _named_by_mode(specs: Sequence[Metric | str]) -> list[Metric]:

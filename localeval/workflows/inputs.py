@@ -7,10 +7,14 @@ from itertools import islice
 from typing import Any
 
 from localeval.core.errors import InputError
+from localeval.core.places import home_path
+from localeval.data.columns import standard_field
 from localeval.data.predictions import Join
 from localeval.data.records import ReadOptions, Record, Source
 from localeval.data.sampling import sample
 from localeval.data.sources import open_source
+from localeval.store.runs import Store
+from localeval.workflows.stored_rows import complete_run, stored_source
 
 
 @dataclass(frozen=True)
@@ -38,10 +42,15 @@ class InputOptions:
         """The rows, the column map that applies to them, and the join if there is one."""
         named = {part for path in self.column_map.values() for part in (path, path.partition(".")[0])}
         options = ReadOptions(self.encoding, tuple(named), self.split, self.config, self.revision)
+        column_map = self.column_map
+        if isinstance(data, str) and data.startswith("run:"):
+            with Store(home_path()) as store:
+                data, own = stored_source(complete_run(store, data.removeprefix("run:")))
+            column_map = own | {standard_field(field): column for field, column in column_map.items()}
         source = open_source(data, options)
         if self.predictions is None:
-            return source, self.column_map, None
-        join = Join(source, self.predictions, options, self.on or "id", self.column_map, self.strict)
+            return source, column_map, None
+        join = Join(source, self.predictions, options, self.on or "id", column_map, self.strict)
         return source, join.column_map, join
 
     def select(self, records: Iterator[Record]) -> Iterator[Record]:

@@ -4,14 +4,18 @@ import os
 from collections.abc import Mapping
 from functools import cached_property
 from types import TracebackType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from localeval.core.backend import Backend
+from localeval.core.errors import InputError
 from localeval.core.notices import notices
 from localeval.judges.catalogue import embedder_settings, judge_settings
 from localeval.judges.frameworks import wrap_chat, wrap_embedder
 from localeval.judges.loop import run_on_loop
 from localeval.judges.registry import backend_for
+
+if TYPE_CHECKING:
+    from localeval.workflows.structured_output import StructuredJudge
 
 
 class Judge:
@@ -26,7 +30,12 @@ class Judge:
         prompts: str | os.PathLike[str] | None = None,
         concurrency: int | None = None,
         trust_remote_code: bool = False,
+        temperature: float | None = 0,
     ) -> None:
+        if temperature:
+            raise InputError(
+                "A judge is always greedy, so that its verdicts repeat. Set temperature=0 or leave it out."
+            )
         self._settings, self._choice = judge_settings(
             None if model is None else os.fspath(model),
             model=judge_model,
@@ -35,6 +44,14 @@ class Judge:
             concurrency=concurrency,
             trust_remote_code=trust_remote_code or None,
         )
+
+    def with_structured_output(
+        self, schema: type, *, method: str | None = None, strict: bool | None = None
+    ) -> "StructuredJudge":
+        """Answers in a Pydantic class or a TypedDict. Every reply is held to it, whatever `method` and `strict` say."""
+        from localeval.workflows.structured_output import StructuredJudge
+
+        return StructuredJudge(self._settings, schema)
 
     def close(self) -> None:
         """Stops the judge's server or frees its model now, and not when the process ends."""

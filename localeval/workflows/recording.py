@@ -33,9 +33,11 @@ class Recorder:
         run: Run,
         optional: set[str],
         progress: RowProgress,
-        strict: bool,
-        cancelled: threading.Event | None,
+        strict: bool = False,
+        cancelled: threading.Event | None = None,
+        quiet: bool = False,
     ) -> None:
+        self._broken_rows_told = 0 if quiet else _BROKEN_ROWS_TOLD
         self._store, self._run, self._progress, self._strict, self._cancelled = store, run, progress, strict, cancelled
         self._diagnosed = {
             info.metric: name
@@ -92,14 +94,14 @@ class Recorder:
             if isinstance(row, str):
                 if self._strict:
                     raise stopped_by_strict(row)
-                if (broken := broken + 1) <= _BROKEN_ROWS_TOLD:
+                if (broken := broken + 1) <= self._broken_rows_told:
                     notices.warning("%s. It counts as failed.", row)
             yield Job(row, scorers, (position, text), len(text))
 
     def _keep(self, finished: list[Job]) -> None:
         for job in finished:
             diagnosis = self._diagnose(job)
-            scores = {name: _stored(one) for name, one in job.scores.items()}
+            scores = {name: stored_score(one) for name, one in job.scores.items()}
             position, text = job.tag
             self._unsaved.append(StoredRow(position, text, scores, diagnosis))
             self._unsaved_bytes += job.size
@@ -126,8 +128,8 @@ class Recorder:
         self._unsaved, self._unsaved_bytes, self._saved_at = [], 0, time.monotonic()
 
 
-def _stored(score: Score) -> StoredScore:
+def stored_score(score: Score) -> StoredScore:
     try:
         return StoredScore(score.status, score.value, to_json(score.details))
     except RecursionError:
-        return _stored(Score.failed("the score's details contain themselves"))
+        return stored_score(Score.failed("the score's details contain themselves"))

@@ -1,7 +1,6 @@
 """Scores a source of rows into a stored run."""
 
 import base64
-import datetime
 import os
 import threading
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ from localeval.core.places import home
 from localeval.core.run import Run
 from localeval.data.writers import check_output, write_run
 from localeval.report.progress import row_progress
+from localeval.store.file import timestamp
 from localeval.store.runs import Store
 from localeval.workflows.disk import warn_if_short
 from localeval.workflows.inputs import InputOptions
@@ -51,7 +51,7 @@ def score(data: Any, options: ScoreOptions) -> Run:
             new = Run(
                 id=os.urandom(4).hex(),
                 name=options.name,
-                created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+                created=timestamp(),
                 source=source.name,
                 metrics=prepared.metrics,
                 mapping=plan.mapping,

@@ -1,24 +1,21 @@
 """Lists, shows, exports and deletes stored runs. None of this loads a model."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from localeval.core.backend import Usage
 from localeval.core.errors import InputError
 from localeval.core.places import home_path
-from localeval.core.row import FIELDS, Row
-from localeval.core.run import Run, StoredRow
+from localeval.core.run import Run
 from localeval.data.columns import existing_column
-from localeval.data.json_stream import decoder
-from localeval.data.records import Record, Source
-from localeval.data.rows import read_row
 from localeval.data.writers import check_output, write_run
 from localeval.engine.cache import Cache, cache_path
 from localeval.store.runs import Store
+from localeval.workflows.no_text import row_without_text, run_without_text
+from localeval.workflows.stored_rows import complete_run, describe_row
 from localeval.workflows.summary import summarise, summarise_groups
 
 
@@ -42,24 +39,11 @@ def show_run(id_or_name: str, metric: str | None, limit: int, group_by: str | No
     """A run's summary, and its worst rows by one metric."""
     with Store(home_path()) as store:
         run = store.find(id_or_name)
-        metric = metric or next(iter(run.metrics))
-        if metric not in run.metrics:
+        metric = metric or next(iter(run.metrics), None)
+        if metric and metric not in run.metrics:
             raise InputError(f"Run {run.id} has no metric {metric}. It has: {', '.join(run.metrics)}.")
-        worst = []
-        for stored in store.worst_rows(run, metric, limit):
-            scores = {
-                name: {"value": score.value, "status": score.status, "details": json.loads(score.details)}
-                for name in run.metrics
-                for score in [stored.scores[name]]
-            }
-            worst.append(
-                {
-                    "row": stored.position + 1,
-                    **asdict(stored_fields(run, stored)),
-                    "diagnosis": stored.diagnosis,
-                    "scores": scores,
-                }
-            )
+        rows = store.worst_rows(run, metric, limit) if metric else islice(store.rows(run), limit)
+        worst = [describe_row(run, stored) for stored in rows]
         summary = run.summary or summarise(store, run, Usage())
         if group_by:
             column = existing_column(group_by, run.columns, f"Run {run.id}", "--group-by")
@@ -67,36 +51,14 @@ def show_run(id_or_name: str, metric: str | None, limit: int, group_by: str | No
         return {**summary, "status": "complete" if run.summary else "unfinished", "sorted_by": metric, "worst": worst}
 
 
-def complete_run(store: Store, id_or_name: str) -> Run:
-    run = store.find(id_or_name)
-    if not run.summary:
-        raise InputError(f"Run {run.id} is unfinished. Run its command again to finish it.")
-    return run
-
-
-def stored_record(stored: StoredRow) -> Record:
-    return Record(decoder.decode(stored.input), "row", stored.position + 1, flat=True)
-
-
-def stored_fields(run: Run, stored: StoredRow) -> Row:
-    """As much of a stored row's standard fields as can be read."""
-    row = read_row(stored_record(stored), run.mapping, optional=FIELDS)
-    return row if isinstance(row, Row) else Row()
-
-
-def stored_source(run: Run) -> Source:
-    def records() -> Iterator[Record]:
-        with Store(home_path()) as store:
-            yield from map(stored_record, store.rows(run))
-
-    return Source(f"run {run.id}", records(), lambda: (run.summary or {}).get("rows"), list(map(Path, run.input_paths)))
-
-
-def export_run(id_or_name: str, out: Path) -> Run:
+def export_run(id_or_name: str, out: Path, no_text: bool = False) -> Run:
     with Store(home_path()) as store:
         run = complete_run(store, id_or_name)
         check_output(out, map(Path, run.input_paths))
-        write_run(run, lambda: store.rows(run), out)
+        if no_text:
+            write_run(run_without_text(run), lambda: (row_without_text(run, row) for row in store.rows(run)), out)
+        else:
+            write_run(run, lambda: store.rows(run), out)
         return run
 
 

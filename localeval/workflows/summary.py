@@ -7,7 +7,7 @@ from typing import Any
 
 from localeval.core.backend import Usage
 from localeval.core.encoding import to_json
-from localeval.core.run import MetricInfo, Run
+from localeval.core.run import MetricInfo, Run, StoredRow
 from localeval.core.signature import signature_text
 from localeval.data.rows import value_at
 from localeval.stats.intervals import RunningMean
@@ -21,18 +21,25 @@ class Tally:
 
     def __init__(self) -> None:
         self._mean = RunningMean()
+        self._repeated: dict[str, RunningMean] = defaultdict(RunningMean)
         self._unscored: Counter[str] = Counter()
 
-    def add(self, status: str, value: float | None) -> None:
+    def add(self, status: str, value: float | None, unit: str | None = None) -> None:
+        """Values with the same `unit` are repetitions of one row, and count as one."""
         if value is None:
             self._unscored[status] += 1
         else:
             self._mean.add(value)
+            if unit is not None:
+                self._repeated[unit].add(value)
 
     def result(self, info: MetricInfo) -> dict[str, Any]:
-        interval = self._mean.interval(info.bounds)
+        units = RunningMean() if self._repeated else self._mean
+        for unit in self._repeated.values():
+            units.add(unit.mean or 0)
+        interval = units.interval(info.bounds)
         return {
-            "mean": self._mean.mean,
+            "mean": units.mean,
             "ci": list(interval) if interval else [None, None],
             "scored": self._mean.count,
             "skipped": self._unscored["skipped"],
@@ -44,8 +51,9 @@ def summarise(store: Store, run: Run, usage: Usage, group_by: str | None = None)
     """What `score --json` prints."""
     tallies = {name: Tally() for name in run.metrics}
     failed_rows, last_failed = 0, -1
+    units = {row.position: _unit(run, row) for row in store.rows(run)} if run.has_repetitions else {}
     for position, name, status, value in store.values(run):
-        tallies[name].add(status, value)
+        tallies[name].add(status, value, units.get(position))
         if status == "failed" and position != last_failed:
             failed_rows, last_failed = failed_rows + 1, position
     return {
@@ -64,8 +72,15 @@ def summarise(store: Store, run: Run, usage: Usage, group_by: str | None = None)
         },
         "diagnosis": store.count_diagnoses(run),
         **({"group_by": group_by, "groups": summarise_groups(store, run, group_by)} if group_by else {}),
+        **({"experiment": run.experiment} if run.experiment else {}),
         "usage": asdict(usage),
     }
+
+
+def _unit(run: Run, row: StoredRow) -> str:
+    values = json.loads(row.input)
+    named = (value_at(values, run.mapping.get(field, field)) for field in ("id", "user_input"))
+    return to_json(next((name for name in named if name is not None), [row.position]))
 
 
 def group_name(value: Any) -> str:
@@ -81,7 +96,7 @@ def summarise_groups(store: Store, run: Run, column: str) -> dict[str, Any]:
             group = f"(all after the first {MAX_GROUPS})"
         rows[group] += 1
         for name, score in row.scores.items():
-            tallies[group][name].add(score.status, score.value)
+            tallies[group][name].add(score.status, score.value, _unit(run, row) if run.has_repetitions else None)
     return {
         group: {
             "rows": rows[group],

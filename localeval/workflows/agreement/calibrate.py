@@ -31,7 +31,7 @@ from localeval.workflows.inputs import InputOptions
 from localeval.workflows.judge import Judge
 from localeval.workflows.metric_specs import as_metric
 from localeval.workflows.runners import ModelOptions
-from localeval.workflows.stored_runs import complete_run, stored_source
+from localeval.workflows.stored_rows import complete_run, stored_source
 
 _FEWEST_OF_EACH = 5
 _FEWEST_LABELS = 10
@@ -55,7 +55,7 @@ class CalibrateOptions:
 
 def calibrate(data: str, options: CalibrateOptions) -> dict[str, Any]:
     run = _stored_run(data, options)
-    table = Table(stored_source(run), _mapped(run)) if run else Table.open(data, options.inputs)
+    table = Table(*stored_source(run)) if run else Table.open(data, options.inputs)
     with closing(table):
         if options.out:
             check_document(options.out, [".json"], [*table.paths, *options.label_sheets])
@@ -101,15 +101,11 @@ def calibrate(data: str, options: CalibrateOptions) -> dict[str, Any]:
 
 def _stored_run(data: str, options: CalibrateOptions) -> Run | None:
     with Store(home_path()) as store:
-        if Path(data).exists() or not any(data in (run.id, run.name) for run in store.runs()):
+        if Path(data).exists() or not any(data in (run.id, run.name, run.series) for run in store.runs()):
             return None
         if options.judge or options.inputs.limit or options.inputs.sample:
             raise InputError(f"The run {data} has its rows and scores. Leave out --judge, --limit and --sample.")
         return complete_run(store, data)
-
-
-def _mapped(run: Run) -> dict[str, str]:
-    return {field: path for field, path in run.mapping.items() if {path, path.partition(".")[0]} & set(run.columns)}
 
 
 def _scores(

@@ -1,0 +1,92 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from localeval.cli import options
+from localeval.core.errors import InputError
+
+_Force = Annotated[bool, typer.Option("--force", help="Compare scores even if their signatures differ.")]
+
+
+def compare(
+    base: Annotated[str, typer.Argument(metavar="BASE", help="A run, or a baseline file.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="A run.")],
+    metric: Annotated[list[str] | None, typer.Option("--metric", "-m", help="Only this one. Repeatable.")] = None,
+    limit: Annotated[int, typer.Option(min=0, max=10_000, help="How many worse rows to show for each metric.")] = 5,
+    force: _Force = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show what changed between two runs, and whether it is more than chance."""
+    from localeval.report.comparison_terminal import print_comparison
+    from localeval.report.progress import notices_on_stderr
+    from localeval.workflows.comparison import compare as workflow
+
+    with notices_on_stderr():
+        result = workflow.compare(base, new, metric or (), force, limit)
+    (options.print_json if as_json else print_comparison)(result)
+
+
+def gate(
+    run: options.RunName,
+    floors: Annotated[list[str] | None, typer.Option("--min", metavar="METRIC=X", help="A floor for a mean.")] = None,
+    ceilings: Annotated[list[str] | None, typer.Option("--max", metavar="METRIC=X", help="A ceiling for one.")] = None,
+    tolerance: Annotated[float, typer.Option(help="Only warn of a mean that misses by at most this.")] = 0,
+    baseline: Annotated[str | None, typer.Option(help="Fail on a significant drop from this run or file.")] = None,
+    sustained: Annotated[int | None, typer.Option(metavar="N", help="Fail on a drop over the last N runs.")] = None,
+    alpha: Annotated[float, typer.Option(help="The chance of a false alarm, over all drops together.")] = 0.05,
+    min_drop: Annotated[float, typer.Option(help="Only warn of a drop smaller than this.")] = 0,
+    max_failed: Annotated[str, typer.Option(help="A share or number of rows.")] = "5%",
+    max_skipped: Annotated[str, typer.Option(help="A share or number of rows.")] = "20%",
+    max_lost: Annotated[str, typer.Option(help="The same, of baseline rows that have no score now.")] = "5%",
+    junit: Annotated[Path | None, typer.Option(help="Write JUnit XML here.")] = None,
+    markdown: Annotated[Path | None, typer.Option(help="Write a Markdown summary here.")] = None,
+    save_baseline: Annotated[Path | None, typer.Option(help="If the run passes, save it as FILE.json.")] = None,
+    force: _Force = False,
+    no_text: options.NoText = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Exit with 1 if a run misses a floor, drops from a baseline, or has lost too many rows."""
+    from localeval.report.gate_views import gate_text
+    from localeval.report.progress import notices_on_stderr
+    from localeval.workflows.comparison import gate as workflow
+
+    rules = workflow.Rules(
+        _bounds("--min", floors), _bounds("--max", ceilings), tolerance, baseline, sustained, alpha, min_drop,
+        max_failed, max_skipped, max_lost, force, no_text,
+    )  # fmt: skip
+    with notices_on_stderr():
+        result = workflow.gate(run, rules, workflow.GateFiles(junit, markdown, save_baseline))
+    options.print_json(result) if as_json else print(gate_text(result))
+    raise typer.Exit(0 if result["passed"] else 1)
+
+
+def report(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="The last two are set side by side.")],
+    out: Annotated[Path, typer.Option(help="The .html file to write.")],
+    history: Annotated[int, typer.Option(min=1, metavar="N", help="Chart the last N runs of each name.")] = 1,
+    no_text: options.NoText = False,
+) -> None:
+    """Write one HTML page about a run, two runs, or a trend."""
+    from localeval.report.console import inert
+    from localeval.report.progress import notices_on_stderr
+    from localeval.workflows.comparison.report import write_report
+
+    with notices_on_stderr():
+        write_report(runs, out, history, no_text)
+    print(inert(f"Wrote {out}"))
+
+
+def _bounds(option: str, pairs: list[str] | None) -> dict[str, float]:
+    bounds: dict[str, float] = {}
+    for pair in pairs or ():
+        name, _, text = (part.strip() for part in pair.rpartition("="))
+        try:
+            if not name or name in bounds:
+                raise ValueError
+            bounds[name] = float(text)
+        except ValueError:
+            raise InputError(
+                f"{option} {pair} is not valid. Give each metric once, as in {option} faithfulness=0.8."
+            ) from None
+    return bounds

@@ -1,0 +1,119 @@
+"use strict";
+// One row in full. Text only ever enters the page as text nodes.
+const data = JSON.parse(document.getElementById("data").textContent);
+const TONES = new Map([["supported", "good"], ["contradicted", "bad"], ["not_stated", "unsure"]]);
+
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children.filter((child) => child != null && child !== false));
+  return made;
+}
+
+const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
+const figure = (value) => (Number.isInteger(value) ? String(value) : value.toFixed(2));
+const scoreOf = (row, name) => (row && row.scores && Object.hasOwn(row.scores, name) ? row.scores[name] : undefined);
+
+function statementsOf(score) {
+  const listed = score.details.statements;
+  return Array.isArray(listed) ? listed.filter((one) => typeof one === "string" || TONES.has(one?.verdict)) : [];
+}
+
+// Where the metric's range puts a value: 0 is the worst, 1 the best.
+function merit(name, value) {
+  if (value == null || !data.metrics[name].bounds) return null;
+  const { bounds, higher } = data.metrics[name];
+  const share = (value - bounds[0]) / (bounds[1] - bounds[0]);
+  return higher ? share : 1 - share;
+}
+
+function scoreChip(name, score) {
+  if (score.value == null) {
+    const category = score.details.value;
+    return element("span", `chip ${score.status === "failed" ? "bad" : ""}`, category == null ? score.status : asText(category));
+  }
+  const share = merit(name, score.value);
+  const tone = share == null ? "" : share >= 0.7 ? "good" : share >= 0.4 ? "unsure" : "bad";
+  return element("span", `chip figure ${tone}`, figure(score.value));
+}
+
+// Offsets count code points, as Python does.
+function marked(text, passages) {
+  const characters = Array.from(text);
+  const parts = [];
+  let done = 0;
+  for (const { start, end } of passages.sort((one, other) => one.start - other.start)) {
+    if (end <= done) continue;
+    parts.push(characters.slice(done, start).join(""), element("mark", "", characters.slice(Math.max(start, done), end).join("")));
+    done = end;
+  }
+  return [...parts, characters.slice(done).join("")];
+}
+
+function traceView(call, total) {
+  if (typeof call === "string") return element("p", "muted", call);
+  const bar = element("i");
+  bar.style.left = `${Math.min(99, (100 * call.start) / total)}%`;
+  bar.style.width = `${Math.min(100, Math.max(1, (100 * call.seconds) / total))}%`;
+  const time = call.seconds < 1 ? `${(1000 * call.seconds).toFixed(1)} ms` : `${call.seconds.toFixed(2)} s`;
+  const head = element("span", "call", element("span", call.error ? "alarm" : "", call.name),
+    element("span", "range series0", bar), element("span", "muted figure", time));
+  const facts = element("dl", "small");
+  for (const key of ["inputs", "outputs", "error"]) {
+    if (call[key] != null) facts.append(element("dt", "", key), element("dd", "code", asText(call[key])));
+  }
+  return element("div", "trace", facts.childElementCount ? element("details", "", element("summary", "", head), facts) : head,
+    ...call.calls.map((inner) => traceView(inner, total)),
+    call.calls_left_out > 0 && element("p", "muted", `${call.calls_left_out} more calls were not recorded.`));
+}
+
+function rowView(row, title) {
+  const scores = Object.entries(row.scores ?? {});
+  const contexts = element("div");
+  function highlight(statements) {
+    const passages = statements.map((one) => one.passage).filter(Boolean);
+    contexts.replaceChildren(...(row.retrieved_contexts ?? []).map((text, index) =>
+      element("p", "context", ...marked(text, passages.filter((passage) => passage.context === index)))));
+  }
+  const everything = scores.flatMap(([, score]) => statementsOf(score));
+  highlight(everything);
+
+  function statementView(one) {
+    if (typeof one === "string") return element("p", "muted", one);
+    const verdict = `${one.side} · ${one.verdict.replace("_", " ")}`;
+    const view = element(one.passage ? "button" : "div", `statement ${TONES.get(one.verdict)}`,
+      element("span", "verdict", typeof one.probability === "number" ? `${verdict} · ${one.probability.toFixed(2)}` : verdict),
+      one.text, one.reason && element("span", "aside", one.reason),
+      one.passage && element("span", "aside", `Context ${one.passage.context + 1}: “${one.passage.text}”`));
+    if (one.passage) {
+      view.onclick = () => {
+        const chosen = !view.classList.contains("chosen");
+        view.closest(".side").querySelectorAll(".chosen").forEach((other) => other.classList.remove("chosen"));
+        view.classList.toggle("chosen", chosen);
+        highlight(chosen ? [one] : everything);
+        if (chosen) contexts.querySelector("mark")?.scrollIntoView({ block: "nearest" });
+      };
+    }
+    return view;
+  }
+
+  const texts = element("dl");
+  const fields = [["Question", row.user_input], ["Response", row.response], ["Error", row.error],
+    ...(row.references ?? []).map((text) => ["Reference", text]), ["Likely cause", data.causes[row.diagnosis]], ["Id", row.id]];
+  for (const [label, text] of fields) if (text) texts.append(element("dt", "", label), element("dd", "", asText(text)));
+  const view = element("div", "side", title && element("h3", "muted", title), texts);
+  for (const [name, score] of scores) {
+    const why = score.details.explanation ?? score.details.reason;
+    view.append(element("h3", "", name, Object.hasOwn(data.metrics, name) ? scoreChip(name, score) : ` ${score.value ?? score.status}`));
+    if (why) view.append(element("p", "muted small", asText(why)));
+    view.append(...statementsOf(score).map(statementView));
+  }
+  if (contexts.childElementCount) view.append(element("h3", "", "Retrieved contexts"), contexts);
+  if (row.trace) view.append(element("h3", "", "Trace"), traceView(row.trace, row.trace.seconds || 1));
+  return view;
+}
+
+function detailView(row) {
+  const sides = row.base ? [rowView(row.base, data.names[0]), rowView(row, data.names[1])] : [rowView(row)];
+  return element("div", "sides", ...sides);
+}

@@ -1,0 +1,109 @@
+"""What `localeval compare` does."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from localeval.core.errors import InputError, did_you_mean
+from localeval.core.places import home_path
+from localeval.core.run import listed_statements
+from localeval.stats.paired import holm, paired_test
+from localeval.store.runs import Store
+from localeval.workflows.comparison.pairing import Pairing, Side, pair, shared_metrics, signature_changes
+from localeval.workflows.comparison.snapshot import open_snapshot
+from localeval.workflows.stored_rows import describe_row
+
+LEVEL = 0.05
+UNCHANGED = 1e-9
+
+
+def compare(base: str, new: str, metrics: Sequence[str] = (), force: bool = False, limit: int = 5) -> dict[str, Any]:
+    with Store(home_path()) as store:
+        before, after = open_snapshot(store, base), open_snapshot(store, new)
+        names = shared_metrics(before, after)
+        for name in set(metrics) - set(names):
+            raise InputError(f"{name} is not in both runs.{did_you_mean(name, names)} They share: {', '.join(names)}.")
+        names = list(dict.fromkeys(metrics)) or names
+        changes = signature_changes(before, after, names, force)
+        pairing = pair(before, after)
+        result = differences(pairing, names)
+        for name, found in result["metrics"].items():
+            found |= {"signature_changes": changes.get(name, []), "worse_rows": worse_rows(store, pairing, name, limit)}
+        return result
+
+
+def differences(pairing: Pairing, names: Sequence[str]) -> dict[str, Any]:
+    base, new = pairing.base, pairing.new
+    means = {name: (base.means(name), new.means(name)) for name in names}
+    rows = {name: np.isfinite(after - before) for name, (before, after) in means.items()}
+    tests = {
+        name: paired_test((after - before)[rows[name]]) for name, (before, after) in means.items() if rows[name].any()
+    }
+    corrected = dict(zip(tests, holm([test.p_value for test in tests.values()]), strict=True))
+    metrics = {}
+    for name, (before, after) in means.items():
+        test, gains = tests.get(name), pairing.gains(name)[rows[name]]
+        significant = corrected.get(name, 1) <= LEVEL
+        metrics[name] = {
+            "base": test and float(before[rows[name]].mean()),
+            "new": test and float(after[rows[name]].mean()),
+            "delta": test and test.mean,
+            "ci": test.interval if test else [None, None],
+            "p_value": corrected.get(name),
+            "p_uncorrected": test and test.p_value,
+            "change": ("better" if gains.mean() > 0 else "worse") if significant else "unclear",
+            "detectable": test and test.detectable(LEVEL / len(tests)),
+            "paired": len(gains),
+            "unpaired": int((base.present | new.present).sum()) - len(gains),
+            "better": int((gains > UNCHANGED).sum()),
+            "worse": int((gains < -UNCHANGED).sum()),
+            "higher_is_better": new.snapshot.metrics[name].higher_is_better,
+        }
+    return {
+        "base": base.snapshot.name,
+        "new": new.snapshot.name,
+        "paired_by": pairing.by,
+        "unpaired": {"base": int((base.present & ~new.present).sum()), "new": int((new.present & ~base.present).sum())},
+        "metrics": metrics,
+        "not_compared": sorted((base.snapshot.metrics.keys() | new.snapshot.metrics.keys()) - set(names)),
+    }
+
+
+def worse_rows(store: Store, pairing: Pairing, metric: str, limit: int) -> list[dict[str, Any]]:
+    """The largest drops. A baseline file gives only its numbers."""
+    gains = pairing.gains(metric)
+    means = [side.means(metric) for side in (pairing.base, pairing.new)]
+    found = []
+    for unit in np.argsort(gains, kind="stable")[: min(limit, int((gains < -UNCHANGED).sum()))]:
+        before, after = (_row(store, side, unit, metric, worst=side is pairing.new) for side in (pairing.base, pairing.new))
+        details = [row["scores"][metric]["details"] if "scores" in row else {} for row in (before, after)]
+        found.append(
+            {
+                "row": after["row"],
+                **{field: after.get(field) for field in ("id", "user_input", "response")},
+                "base_response": before.get("response"),
+                "base": float(means[0][unit]),
+                "new": float(means[1][unit]),
+                "explanation": details[1].get("explanation"),
+                "statements": _changed_statements(details[0], details[1], known_before="scores" in before),
+            }
+        )
+    return found
+
+
+def _row(store: Store, side: Side, unit: int, metric: str, worst: bool) -> dict[str, Any]:
+    position, run = side.position(unit, metric, worst), side.snapshot.run
+    return describe_row(run, store.row(run, position)) if run else {"row": position + 1}
+
+
+def _changed_statements(before: dict[str, Any], after: dict[str, Any], known_before: bool) -> list[dict[str, Any]]:
+    """A verdict is null in the run that does not make the statement."""
+    old, new = (
+        {(one["side"], one["text"]): one["verdict"] for one in listed_statements(side)} for side in (before, after)
+    )
+    return [
+        {"side": key[0], "text": key[1], "base": old.get(key), "new": new.get(key)}
+        for key in {**new, **old}
+        if (old.get(key) != new.get(key) if known_before else new[key] != "supported")
+    ]

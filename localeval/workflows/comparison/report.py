@@ -1,0 +1,96 @@
+"""What `localeval report` does: gathers what the page shows, and picks the rows that fit."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from localeval.core.encoding import to_json
+from localeval.core.errors import InputError
+from localeval.core.places import home_path
+from localeval.core.run import Run
+from localeval.core.signature import differences as signature_differences
+from localeval.data.writers import check_document, write_document
+from localeval.report.run_page import Shown, run_page, shortened
+from localeval.store.runs import Store
+from localeval.workflows.comparison.compare import UNCHANGED, differences
+from localeval.workflows.comparison.pairing import Pairing, pair, shared_metrics
+from localeval.workflows.comparison.snapshot import Snapshot, take_snapshot
+from localeval.workflows.no_text import row_without_text, run_without_text
+from localeval.workflows.stored_rows import complete_run, describe_row
+
+MOST_ROWS = 5000
+MOST_CHARACTERS = 15_000_000
+
+
+def write_report(names: Sequence[str], out: Path, history: int = 1, no_text: bool = False) -> None:
+    with Store(home_path()) as store:
+        runs = [run for name in names for run in store.history(complete_run(store, name), history)]
+        runs = list({run.id: run for run in runs}.values())
+        check_document(out, [".html", ".htm"], [Path(path) for run in runs for path in run.input_paths])
+        *base, new = (take_snapshot(store, run) for run in runs[-2:])
+        pairing, comparison, problem = None, None, None
+        try:
+            if base:
+                pairing = pair(base[0], new)
+                comparison = _comparison(pairing)
+        except InputError as error:
+            problem = str(error)
+        rows = list(_rows(store, new, pairing, no_text))
+    shown = [run_without_text(run) for run in runs] if no_text else runs
+    values = [snapshot.values for snapshot in (*base, new)]
+    page = Shown(shown, values, comparison, problem, sorted(rows, key=lambda row: row["row"]), no_text)
+    write_document(run_page(page), out)
+
+
+def _comparison(pairing: Pairing) -> dict[str, Any]:
+    """Scores with different signatures are shown, and not tested."""
+    base, new = pairing.base.snapshot, pairing.new.snapshot
+    changes = {
+        name: signature_differences(base.metrics[name].signature, new.metrics[name].signature)
+        for name in shared_metrics(base, new)
+    }
+    alike = [name for name, fields in changes.items() if not fields and new.metrics[name].is_numeric]
+    return differences(pairing, alike) | {"signature_changes": {name: one for name, one in changes.items() if one}}
+
+
+def _rows(store: Store, new: Snapshot, pairing: Pairing | None, no_text: bool) -> Iterator[dict[str, Any]]:
+    room = MOST_CHARACTERS
+    for position in _by_interest(new, pairing):
+        row = _row(store, new.run, position, no_text)
+        if pairing and (twins := np.flatnonzero(pairing.base.units == pairing.new.units[position])).size:
+            repetition = int((pairing.new.units[:position] == pairing.new.units[position]).sum())
+            row["base"] = _row(store, pairing.base.snapshot.run, int(twins[repetition % len(twins)]), no_text)
+        if (room := room - len(to_json(row))) < 0:
+            return
+        yield row
+
+
+def _by_interest(new: Snapshot, pairing: Pairing | None) -> list[int]:
+    """In turn: rows with no score, the worst by each metric, the largest drops, and a random draw from all."""
+    queues = [np.random.default_rng(0).permutation(len(new.ids))]
+    for name, values in new.values.items():
+        merit = values if new.metrics[name].higher_is_better else -values
+        queues += [np.flatnonzero(np.isnan(values)), np.argsort(merit, kind="stable")]
+        if pairing and name in pairing.base.snapshot.metrics:
+            gains = pairing.gains(name)[pairing.new.units]
+            queues.append(np.argsort(gains, kind="stable")[: int((gains < -UNCHANGED).sum())])
+    turns = chain.from_iterable(zip_longest(*(queue[:MOST_ROWS].tolist() for queue in queues)))
+    return [position for position in dict.fromkeys(turns) if position is not None][:MOST_ROWS]
+
+
+def _row(store: Store, run: Run | None, position: int, no_text: bool) -> dict[str, Any]:
+    assert run
+    stored = store.row(run, position)
+    if no_text:
+        run, stored = run_without_text(run), row_without_text(run, stored)
+    row = describe_row(run, stored)
+    values = json.loads(stored.input)
+    if "call_id" in values:
+        row |= {key: values.get(key) for key in ("trace", "error", "repetition")}
+        row["user_input"] = row["user_input"] or to_json(values.get("inputs"))
+        row["response"] = row["response"] or (to_json(values["outputs"]) if values.get("outputs") else None)
+    return dict(shortened({key: value for key, value in row.items() if value and key != "reference"}))

@@ -1,0 +1,1 @@
+"""Runs an app on a dataset, and scores what it gives."""

@@ -1,0 +1,231 @@
+"""Datasets and experiments, with the calls that LangSmith programs make."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from localeval.core.errors import InputError
+from localeval.core.places import home_path
+from localeval.store.datasets import Dataset, Datasets, Example
+from localeval.store.runs import Store
+from localeval.workflows.calibrations import read_calibrations
+from localeval.workflows.experiments import examples as exchange
+from localeval.workflows.experiments.calling import Caller
+from localeval.workflows.experiments.evaluators import Evaluator
+from localeval.workflows.experiments.experiment import Experiment, stored_attempts
+from localeval.workflows.experiments.results import ExperimentResults
+from localeval.workflows.experiments.values import restored, storable
+from localeval.workflows.in_thread import awaiting, in_thread
+from localeval.workflows.metric import Metric
+from localeval.workflows.metric_specs import as_metric
+from localeval.workflows.runners import ModelOptions
+
+_UNBOUNDED_THREADS = 32
+_FOR_A_SERVICE = {"client", "blocking", "upload_results", "upload_runs"}
+
+
+class Client:
+    """Works on the state folder. It needs no account and no server."""
+
+    def __init__(self, api_url: str | None = None, *, api_key: str | None = None) -> None:
+        """Both are ignored."""
+
+    def create_dataset(self, dataset_name: str, *, description: str | None = None) -> Dataset:
+        """A new dataset, or the one that has this name."""
+        return exchange.create_dataset(dataset_name, description)
+
+    def has_dataset(self, *, dataset_name: str | None = None, dataset_id: Any = None) -> bool:
+        with Datasets(home_path()) as store:
+            return store.get(_one(dataset_name, dataset_id)) is not None
+
+    def read_dataset(self, *, dataset_name: str | None = None, dataset_id: Any = None) -> Dataset:
+        with Datasets(home_path()) as store:
+            return store.find(_one(dataset_name, dataset_id))
+
+    def list_datasets(self, *, dataset_name: str | None = None) -> Iterator[Dataset]:
+        with Datasets(home_path()) as store:
+            return iter([dataset for dataset in store.all() if dataset_name in (None, dataset.name)])
+
+    def delete_dataset(self, *, dataset_name: str | None = None, dataset_id: Any = None) -> None:
+        """Runs keep their own copies of its examples."""
+        with Datasets(home_path()) as store:
+            store.delete(store.find(_one(dataset_name, dataset_id)))
+
+    def create_examples(
+        self,
+        *,
+        dataset_name: str | None = None,
+        dataset_id: Any = None,
+        examples: Iterable[Any] | None = None,
+        inputs: Iterable[Mapping[str, Any]] = (),
+        outputs: Iterable[Mapping[str, Any] | None] = (),
+        metadata: Iterable[Mapping[str, Any] | None] = (),
+    ) -> dict[str, Any]:
+        """Adds examples. One with the id of an earlier one, or with its inputs and no id, takes its place."""
+        if examples is None:
+            parts = zip_longest(inputs, outputs or (), metadata or ())
+            examples = [dict(zip(("inputs", "outputs", "metadata"), one, strict=True)) for one in parts]
+        made = exchange.as_examples(examples)
+        exchange.add_examples(_one(dataset_name, dataset_id), made)
+        return {"example_ids": [example.id for example in made], "count": len(made)}
+
+    def create_example(
+        self,
+        inputs: Mapping[str, Any],
+        dataset_id: Any = None,
+        dataset_name: str | None = None,
+        *,
+        outputs: Mapping[str, Any] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Example:
+        [example] = exchange.as_examples([{"inputs": inputs, "outputs": outputs, "metadata": metadata}])
+        return replace(example, dataset_id=exchange.add_examples(_one(dataset_name, dataset_id), [example]).id)
+
+    def list_examples(
+        self,
+        dataset_id: Any = None,
+        dataset_name: str | None = None,
+        *,
+        as_of: int | None = None,
+        limit: int | None = None,
+    ) -> Iterator[Example]:
+        """`as_of` is a version number."""
+        with Datasets(home_path()) as store:
+            found = list(store.examples(store.find(_one(dataset_name, dataset_id)), as_of))[:limit]
+        return (replace(one, inputs=restored(one.inputs), outputs=restored(one.outputs)) for one in found)
+
+    def delete_examples(
+        self, example_ids: Iterable[Any], *, dataset_name: str | None = None, dataset_id: Any = None
+    ) -> None:
+        """Earlier versions keep them."""
+        with Datasets(home_path()) as store:
+            store.change(store.find(_one(dataset_name, dataset_id)), drop=map(str, example_ids))
+
+    def import_dataset(
+        self, data: Any, dataset_name: str, *, input_keys: Sequence[str] = (), output_keys: Sequence[str] = ()
+    ) -> Dataset:
+        """Adds the rows of anything that `evaluate` can read."""
+        return exchange.import_dataset(data, dataset_name, input_keys, output_keys)
+
+    def export_dataset(self, dataset_name: str, path: str | os.PathLike[str], *, as_of: int | None = None) -> None:
+        exchange.export_dataset(dataset_name, Path(path), as_of)
+
+    def evaluate(
+        self,
+        target: Any,
+        /,
+        data: Any = None,
+        evaluators: Sequence[Any] | None = None,
+        summary_evaluators: Sequence[Any] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        experiment_prefix: str | None = None,
+        description: str | None = None,
+        max_concurrency: int | None = 0,
+        num_repetitions: int = 1,
+        *,
+        llm: Any = None,
+        embeddings: Any = None,
+        column_map: Mapping[str, str] | None = None,
+        calibration: Any = (),
+        explain: bool = False,
+        cache: bool = True,
+        show_progress: bool = True,
+        **ignored: Any,
+    ) -> ExperimentResults:
+        """Calls `target` on each example and scores its outputs. Given a stored experiment, scores that again."""
+        for unknown in ignored.keys() - _FOR_A_SERVICE:
+            raise TypeError(f"evaluate() got an unexpected keyword argument {unknown!r}")
+        threads = _UNBOUNDED_THREADS if max_concurrency is None else max_concurrency
+        for name, value, least in (("max_concurrency", threads, 0), ("num_repetitions", num_repetitions, 1)):
+            if not isinstance(value, int) or value < least:
+                raise InputError(f"{name}={value!r} is not valid. Give a whole number, {least} or more.")
+        given = _listed(evaluators)
+        with closing(Caller(threads, *awaiting.get())) as caller:
+            experiment = Experiment(
+                experiment_prefix or "experiment",
+                "the examples",
+                {"description": description, "metadata": storable(metadata or {}, hide_keys=True), "dataset": None},
+                num_repetitions > 1,
+                [as_metric(one) for one in given if _is_ours(one)],
+                [Evaluator(one) for one in given if not _is_ours(one)],
+                [Evaluator(one, of_all_rows=True) for one in _listed(summary_evaluators)],
+                ModelOptions(llm, embeddings, explain, cache, calibrations=read_calibrations(calibration)),
+                column_map or {},
+                caller,
+                show_progress,
+            )
+            if isinstance(target, str | ExperimentResults):
+                if data is not None or num_repetitions > 1:
+                    raise InputError("A stored experiment has its rows. Leave out data= and num_repetitions=.")
+                return _score_again(experiment, getattr(target, "run_id", str(target)), experiment_prefix)
+            if not callable(app := getattr(target, "invoke", target)):
+                raise InputError(f"The target must be a function or a stored experiment, and not {target!r:.80}.")
+            dataset, examples = self._examples(data)
+            if dataset:
+                used = {"id": dataset.id, "name": dataset.name, "version": dataset.version}
+                source = f"{dataset.name}, version {dataset.version}"
+                experiment = replace(experiment, source=source, about=experiment.about | {"dataset": used})
+            attempts = experiment.call(app, examples, num_repetitions)
+            return ExperimentResults(experiment.run(attempts, len(examples) * num_repetitions), home_path())
+
+    async def aevaluate(self, target: Any, /, *arguments: Any, **options: Any) -> ExperimentResults:
+        """As `evaluate`. Async targets and evaluators run on the caller's event loop."""
+        return await in_thread(self.evaluate, getattr(target, "ainvoke", target), *arguments, **options)
+
+    def _examples(self, data: Any) -> tuple[Dataset | None, list[Example]]:
+        if data is None:
+            raise InputError("Give data=: a dataset, its name, or a list of examples.")
+        dataset = None
+        if isinstance(data, Dataset | str | UUID):
+            dataset = self.read_dataset(dataset_id=getattr(data, "id", data))
+            examples = list(self.list_examples(dataset.id, as_of=dataset.version))
+        else:
+            examples = [
+                replace(one, inputs=restored(one.inputs), outputs=restored(one.outputs))
+                for one in exchange.as_examples(data)
+            ]
+        if not examples:
+            raise InputError(
+                f"{f'The dataset {dataset.name}' if dataset else 'data='} has no examples. Add some first."
+            )
+        return dataset, examples
+
+
+def _score_again(experiment: Experiment, id_or_name: str, prefix: str | None) -> ExperimentResults:
+    with Store(home_path()) as store:
+        earlier = store.find(id_or_name)
+        attempts = stored_attempts(store, earlier)
+    if not attempts:
+        raise InputError(f"Run {earlier.id} has no rows. Run the app again.")
+    kept = {key: value for key, value in (earlier.experiment or {}).items() if key in experiment.about}
+    about = experiment.about | kept | {key: value for key, value in experiment.about.items() if value}
+    experiment = replace(
+        experiment,
+        prefix=prefix or f"{earlier.series or 'experiment'}-rescored",
+        source=earlier.source,
+        about=about | {"outputs_of": earlier.id},
+        repeated=earlier.has_repetitions,
+        column_map={**earlier.mapping, **experiment.column_map},
+    )
+    return ExperimentResults(experiment.run(iter(attempts), len(attempts)), home_path())
+
+
+def _one(name: str | None, dataset_id: Any) -> str:
+    if name is None and dataset_id is None:
+        raise InputError("Say which dataset, with dataset_name= or dataset_id=.")
+    return str(name if dataset_id is None else dataset_id)
+
+
+def _listed(given: Any) -> list[Any]:
+    return [given] if callable(given) or isinstance(given, str) else list(given or ())
+
+
+def _is_ours(evaluator: Any) -> bool:
+    return isinstance(evaluator, Metric | str | os.PathLike) or (
+        isinstance(evaluator, type) and issubclass(evaluator, Metric)
+    )

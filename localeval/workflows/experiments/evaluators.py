@@ -1,0 +1,128 @@
+"""Users' own evaluators: plain functions, whose results become scores."""
+
+import inspect
+import numbers
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from localeval.core.encoding import digest
+from localeval.core.errors import InputError, RunIncomplete, describe
+from localeval.core.run import MetricInfo
+from localeval.core.score import Score
+from localeval.core.signature import Signature
+from localeval.scoring.definition import code_digest
+from localeval.workflows.experiments.attempts import Attempt
+from localeval.workflows.experiments.calling import Caller, bind_by_name, name_of
+from localeval.workflows.experiments.values import storable
+from localeval.workflows.stored_rows import target_failure
+from localeval.workflows.structured_output import judges_asked
+
+_OF_A_ROW = ("inputs", "outputs", "reference_outputs", "run", "example", "attachments")
+_OF_ALL_ROWS = ("inputs", "outputs", "reference_outputs", "runs", "examples")
+
+
+class Evaluator:
+    def __init__(self, function: Any, of_all_rows: bool = False) -> None:
+        offered = _OF_ALL_ROWS if of_all_rows else _OF_A_ROW
+        self._call = bind_by_name(function, offered, (offered[3], offered[4]))
+        self.name = name_of(function)
+        inner = function.func if isinstance(function, partial) else function
+        self._code = code_digest(inner if inspect.isroutine(inner) else type(inner))
+        if isinstance(function, partial):
+            settings = [
+                value
+                for value in (*function.args, *function.keywords.values())
+                if type(value) in (str, int, float, bool)
+            ]
+            self._code = digest([self._code, settings])[:8]
+        self._judges: dict[str, Signature] = {}
+
+    def on_row(self, attempt: Attempt, caller: Caller) -> dict[str, Score] | Score:
+        """Scores by key, or else the one failure that stands for all of its keys."""
+        if attempt.error:
+            return Score.failed(target_failure(attempt.error))
+        values: tuple[Any, ...] = (
+            attempt.inputs,
+            attempt.outputs,
+            attempt.example.outputs or {},
+            attempt,
+            attempt.example,
+            {},
+        )
+        return self._scores(dict(zip(_OF_A_ROW, values, strict=True)), caller)
+
+    def on_all(self, attempts: Sequence[Attempt], caller: Caller) -> dict[str, Score]:
+        parts = [(one.inputs, one.outputs, one.example.outputs or {}, one, one.example) for one in attempts]
+        found = self._scores(dict(zip(_OF_ALL_ROWS, map(list, zip(*parts, strict=True)), strict=True)), caller)
+        return {self.name: found} if isinstance(found, Score) else found
+
+    def info(self, key: str, scores: Sequence[Score]) -> MetricInfo:
+        signature = {"metric": f"{key}:function", "code": self._code}
+        for _, judge in sorted(self._judges.items()):
+            signature |= {
+                name: f"{signature[name]}+{value}" if name in signature else value for name, value in judge.items()
+            }
+        if all(score.value is None for score in scores) and any("value" in score.details for score in scores):
+            signature["returns"] = "category"
+        shares = all(0 <= score.value <= 1 for score in scores if score.value is not None)
+        return MetricInfo(key, signature, bounds=(0.0, 1.0) if shares else None)
+
+    def _scores(self, values: Mapping[str, Any], caller: Caller) -> dict[str, Score] | Score:
+        asked: list[Signature] = []
+        token = judges_asked.set(asked)
+        try:
+            return _read_result(caller.call(self._call, values), self.name)
+        except Exception as error:
+            if isinstance(error, RunIncomplete) or (asked and isinstance(error, InputError)):
+                raise  # The judge is gone, or never came, so every row would fail.
+            return Score.failed(describe(error))
+        finally:
+            judges_asked.reset(token)
+            self._judges |= {digest(judge): judge for judge in asked}
+
+
+def by_key(name: str, results: Sequence[dict[str, Score] | Score]) -> dict[str, list[Score]]:
+    """One evaluator's results for all rows, as a score for every key in every row."""
+    keys = dict.fromkeys(key for result in results if isinstance(result, dict) for key in result) or [name]
+    absent = Score.skipped("the evaluator gave no such key for this row")
+    return {key: [one if isinstance(one, Score) else one.get(key, absent) for one in results] for key in keys}
+
+
+def feedback(key: str, value: float | None, details: Mapping[str, Any]) -> dict[str, Any]:
+    comment = None if "value" in details and value is None else details.get("reason")
+    return {"key": key, "score": value, "value": details.get("value"), "comment": details.get("explanation") or comment}
+
+
+def _read_result(result: Any, name: str) -> dict[str, Score]:
+    if isinstance(result, Mapping) and "results" in result:
+        result = result["results"]
+    found: dict[str, Score] = {}
+    for item in result if isinstance(result, list | tuple) and result else [result]:
+        if hasattr(item, "key") and hasattr(item, "score"):
+            item = {field: getattr(item, field, None) for field in ("key", "score", "value", "comment")}
+        key = str(item.get("key") or name) if isinstance(item, Mapping) else name
+        if key in found:
+            raise ValueError(f"the evaluator gave two results for {key}; give each its own key")
+        found[key] = _as_score(item)
+    return found
+
+
+def _as_score(item: Any) -> Score:
+    if isinstance(item, Score):
+        return item
+    fields = item if isinstance(item, Mapping) else {"value" if isinstance(item, str) else "score": item}
+    score, value = _unboxed(fields.get("score")), _unboxed(fields.get("value"))
+    details = {"explanation": fields.get("comment"), "value": value, "metadata": fields.get("metadata")}
+    details = {name: storable(one) for name, one in details.items() if one not in (None, "")}
+    number = value if score is None else score
+    if isinstance(number, numbers.Real):
+        return Score(float(number), **details)
+    if score is None and details:
+        return Score.skipped("a category, and not a number" if "value" in details else "no score was given", **details)
+    raise TypeError(f"the evaluator returned {item!r:.80}; return a number, a bool, a text or a dict with a score")
+
+
+def _unboxed(value: Any) -> Any:
+    """NumPy's booleans are no numbers to Python."""
+    return value.item() if hasattr(value, "item") else value

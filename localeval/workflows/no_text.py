@@ -1,0 +1,39 @@
+"""A stored run without anything that its rows say. It keeps what is known to be safe, and drops the rest."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from localeval.core.encoding import to_json
+from localeval.core.run import Run, StoredRow, listed_statements
+from localeval.workflows.stored_rows import stored_fields
+
+_VERDICTS = ("supported", "contradicted", "not_stated")
+
+
+def run_without_text(run: Run) -> Run:
+    summary = run.summary and {
+        **{key: run.summary[key] for key in ("run", "name", "rows", "failed_rows", "diagnosis", "usage")},
+        "metrics": {name: metric | {"reasons": []} for name, metric in run.summary["metrics"].items()},
+    }
+    return replace(run, columns=["row", "id"], mapping={"id": "id"}, schema=None, experiment=None, summary=summary)
+
+
+def row_without_text(run: Run, row: StoredRow) -> StoredRow:
+    """An id with white space in it may be the question itself, so it goes too."""
+    row_id = stored_fields(run, row).id
+    kept = {"row": row.position + 1, "id": row_id if row_id and len(row_id.split()) == 1 else None}
+    scores = {
+        name: replace(one, details=to_json(_numbers(json.loads(one.details)))) for name, one in row.scores.items()
+    }
+    return replace(row, input=to_json(kept), scores=scores)
+
+
+def _numbers(details: dict[str, Any]) -> dict[str, Any]:
+    statements = [
+        {"side": one["side"], "text": "", "verdict": one["verdict"], "probability": one.get("probability")}
+        for one in listed_statements(details)
+        if one["side"] in ("response", "reference") and one["verdict"] in _VERDICTS
+    ]
+    numbers = {key: value for key, value in details.items() if isinstance(value, int | float) and key.isidentifier()}
+    return numbers | ({"statements": statements} if statements else {})

@@ -9,6 +9,7 @@ demo: .venv/complete
 	$(BIN)/localeval show demo --limit 3
 
 test: lint
+	scripts/system-packages.sh
 	$(BIN)/pytest
 
 lint: .venv/complete
@@ -19,7 +20,8 @@ lint: .venv/complete
 
 # Set LOCALEVAL_VLLM to test a vLLM of your own, such as the one on a GPU box.
 test-vllm: .venv/complete
-	vllm="$${LOCALEVAL_VLLM:-$$(scripts/vllm-cpu-env.sh)}" && LOCALEVAL_VLLM="$$vllm" $(BIN)/pytest -m vllm
+	scripts/system-packages.sh
+	vllm="$${LOCALEVAL_VLLM:-$$(scripts/vllm-cpu-env.sh)}" && LOCALEVAL_VLLM="$$vllm" $(BIN)/pytest -m 'vllm or air_gap'
 
 .venv/complete: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'

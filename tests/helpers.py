@@ -9,6 +9,8 @@ from localeval import RequestFailed, Score, evaluate, metric
 COMMAND = [sys.executable, "-m", "localeval"]
 ROOT = Path(__file__).parents[1]
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMALL_JUDGE = "verifier:google/flan-t5-small"
+KEY = "open-sesame-0451"
 STATEMENTS_ONLY = "answer_correctness(weights=[1, 0])"
 ALL_METRICS = [
     "answer_correctness", "semantic_similarity", "factual_correctness", "faithfulness", "answer_relevancy",
@@ -26,6 +28,15 @@ def run(*arguments, status=0, **options):
 
 def run_json(*arguments, **options):
     return json.loads(run(*arguments, "--json", **options).stdout)
+
+
+def in_namespace(script, *flags, **options):
+    """Runs a shell script with mounts of its own, and with more if `flags` say so."""
+    script = f'set -eu\nlocaleval() {{ {sys.executable} -m localeval "$@"; }}\n{script}'
+    command = ["unshare", "--map-root-user", "--mount", *flags, "bash", "-c", script]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=1500, **options)
+    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
+    return done
 
 
 def start(*arguments):
@@ -105,3 +116,9 @@ def processes_naming(text):
         except OSError:
             continue
     return found
+
+
+def script(path, text):
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return str(path)

@@ -3,7 +3,9 @@
 import json
 import math
 import re
+import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -45,7 +47,7 @@ class Call:
 class StandIn:
     """`script(call)` may return a reply, or None for the usual one. `calls` leaves out the probes."""
 
-    def __init__(self):
+    def __init__(self, port=0):
         self.calls = []
         self.other_paths = []
         self.models = ["stand-in"]
@@ -54,7 +56,7 @@ class StandIn:
         self.script = lambda call: None
         self.in_flight = self.most_in_flight = 0
         self._lock = threading.Lock()
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", port), _Handler)
         self._server.stand_in = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
@@ -134,3 +136,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+if __name__ == "__main__":  # As a process of its own, which takes a moment over each answer.
+    slow = StandIn(int(sys.argv[1]))
+    slow.script = lambda call: time.sleep(0.02)
+    print(slow.url, flush=True)
+    threading.Event().wait()

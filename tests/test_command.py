@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, numbered_rows, run, run_json, write_rows
+from helpers import ROOT, numbered_rows, run, run_json, script, write_rows
 
 
 @pytest.mark.parametrize(
@@ -61,12 +61,6 @@ def test_help_and_import_load_nothing_heavy():
     assert "score" in run("--help").stdout
 
 
-def script(path, text):
-    path.write_text(f"#!/bin/sh\n{text}\n")
-    path.chmod(0o755)
-    return str(path)
-
-
 @pytest.mark.parametrize(
     ("cards", "has_vllm", "chosen"),
     [
@@ -118,8 +112,8 @@ def test_vllm_on_a_gpu_is_private_leaves_memory_and_explains_a_failed_start(tmp_
     assert run_json("runs")["runs"] == []
 
 
-def test_serve_refuses_an_open_address():
-    assert "not a loopback" in run("serve", "--judge", "qwen3-8b", "--host", "0.0.0.0", status=2).stderr
+def test_serve_needs_a_key_on_an_open_address():
+    assert "Set LOCALEVAL_API_KEY" in run("serve", "--judge", "qwen3-8b", "--host", "0.0.0.0", status=2).stderr
 
 
 def test_models_says_what_each_needs():

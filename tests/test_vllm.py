@@ -2,11 +2,15 @@
 
 import os
 import signal
+from http.client import HTTPConnection
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from helpers import (
     ALL_METRICS,
     CHAT_MODEL,
+    KEY,
     ROOT,
     STATEMENTS_ONLY,
     answers,
@@ -62,11 +66,37 @@ def test_wrapped_models_are_held_to_the_grammar(served_url):
     from llama_index.llms.openai_like import OpenAILike
 
     for llm in (
-        LangchainLLMWrapper(ChatOpenAI(model=CHAT_MODEL, base_url=served_url, api_key="none")),
-        LlamaIndexLLMWrapper(OpenAILike(model=CHAT_MODEL, api_base=served_url, api_key="none", is_chat_model=True)),
+        LangchainLLMWrapper(ChatOpenAI(model=CHAT_MODEL, base_url=served_url, api_key=KEY)),
+        LlamaIndexLLMWrapper(OpenAILike(model=CHAT_MODEL, api_base=served_url, api_key=KEY, is_chat_model=True)),
     ):
         found = scored(ROOT / "examples" / "rag.jsonl", "faithfulness", llm=llm, limit=2)
         assert [status for _, status, _ in found] == ["scored", "scored"]
+
+
+def test_no_route_is_open_without_the_key_and_the_key_is_nowhere(served_url, real_server):
+    def status(method, path, key=None):
+        connection = HTTPConnection(urlsplit(served_url).netloc)
+        connection.request(method, path, "{}", {"Authorization": f"Bearer {key}"} if key else {})
+        return connection.getresponse().status
+
+    for path in ("/v1/chat/completions", "/invocations", "/generative_scoring", "/tokenize", "/health/../invocations"):
+        assert status("POST", path) == status("POST", path, "wrong") == 401
+    assert (status("GET", "/metrics"), status("GET", "/metrics", KEY), status("GET", "/health")) == (401, 200, 200)
+    report = run_json("doctor", "--judge", served_url)["judge"]
+    assert report["constraints_honoured"] and report["repeatable"] and report["valid"] == 4
+    home = real_server[1]
+    seen = [Path(f"/proc/{pid}/cmdline") for pid in processes_naming(home)] + list(Path(home).rglob("*.log"))
+    assert len(seen) > 3 and not any(KEY.encode() in path.read_bytes() for path in seen)
+
+
+def test_a_killed_server_ends_the_run_as_resumable():
+    process = start(*MANAGED, "--concurrency", "1")
+    assert any("vLLM is ready" in line for line in process.stderr)
+    for pid in leftovers():
+        if b"--uds" in (command := Path(f"/proc/{pid}/cmdline").read_bytes()) and b"supervisor" not in command:
+            os.kill(pid, signal.SIGKILL)
+    assert process.wait(120) == 3 and "run the same command" in process.stderr.read()
+    assert leftovers() == []
 
 
 def test_a_prompt_past_the_window_fails_with_the_cause(served_url):

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from localeval.cli import agreement, comparison, datasets, judges, runs, score
+from localeval.cli import agreement, bundle, comparison, datasets, judges, runs, score
 from localeval.core.errors import CheckFailed, InputError, LocalevalError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -23,10 +23,12 @@ for command in (
     agreement.calibrate,
     judges.models,
     judges.serve,
+    judges.doctor,
 ):
     app.command()(command)
 app.add_typer(runs.runs_app, name="runs")
 app.add_typer(datasets.datasets_app, name="datasets")
+app.add_typer(bundle.bundle_app, name="bundle")
 
 
 def _print_version(asked: bool) -> None:
@@ -61,7 +63,9 @@ def main() -> None:
     except (KeyboardInterrupt, SystemExit):
         if not _signals_received:
             raise
-        resumable = " Finished work is kept: run the same command to go on." * (sys.argv[1:2] in (["score"], ["agree"]))
+        resumable = " Finished work is kept: run the same command to go on." * (
+            sys.argv[1:2] in (["score"], ["agree"], ["bundle"])
+        )
         _leave(f"Interrupted.{resumable}", 128 + _signals_received[0])
 
 

@@ -22,11 +22,14 @@ def runs(context: typer.Context, as_json: options.AsJson = False) -> None:
 @runs_app.command()
 def delete(
     run: Annotated[list[str], typer.Argument(metavar="RUN...", help="Ids, or names for their latest runs.")],
+    erase: Annotated[
+        bool, typer.Option("--erase", help="Also erase their text from the store, cache and logs.")
+    ] = False,
 ) -> None:
-    """Delete runs. Their answers stay in the cache."""
+    """Delete runs. Without --erase, their answers stay in the cache."""
     from localeval.workflows.stored_runs import delete_runs
 
-    print(f"Deleted {', '.join(delete_runs(run))}")
+    print(f"Deleted {', '.join(delete_runs(run, erase))}")
 
 
 @runs_app.command()

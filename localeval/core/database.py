@@ -1,41 +1,49 @@
 """Opens SQLite files and brings their format up to date."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from localeval.core.errors import InputError, RunIncomplete
+from localeval.core.errors import InputError, LocalevalError, RunIncomplete
 
 _BUSY_SECONDS = 60
+_CHECKED_BYTES = 4_000_000
+
+
+class Damaged(InputError):
+    def __init__(self, path: Path | str, cause: object) -> None:
+        super().__init__(f"{path} is damaged ({cause}), and was left as it is. Restore a backup, or move it aside.")
+
+
+def is_damage(error: BaseException | None) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def open_database(path: Path | str, migrations: Sequence[str]) -> sqlite3.Connection:
     """Applies the migrations that the file lacks. Their count is the format version, so only ever append to them."""
+    address: Path | str = path
+    if isinstance(path, Path):
+        if path.exists() and not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists():
+            address = f"{path.as_uri()}?immutable=1"  # Else even reading needs a file beside it.
+        elif not path.exists():
+            with suppress(OSError):
+                path.touch(0o600)
+    connection = None
     try:
-        connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-        version = _version(connection)
-        if version > len(migrations):
+        connection = sqlite3.connect(
+            address, _BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=address is not path
+        )
+        _prepare(connection, path, migrations)
+        return connection
+    except (sqlite3.DatabaseError, LocalevalError) as error:
+        if connection:
             connection.close()
-            raise InputError(
-                f"{path} has format {version}, and this localeval reads up to {len(migrations)}. Upgrade localeval."
-            )
-        if not version:
-            connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
-        _use_write_ahead_log(connection)
-        connection.execute("PRAGMA cache_size = -8000")
-        if version < len(migrations):
-            with transaction(connection):
-                for script in migrations[_version(connection) :]:
-                    for statement in script.split(";"):
-                        connection.execute(statement)
-                connection.execute(f"PRAGMA user_version = {len(migrations)}")
-    except sqlite3.DatabaseError as error:
-        raise InputError(
-            f"Cannot open {path}: {error}. Move the file aside, or set LOCALEVAL_HOME to another folder."
-        ) from error
-    return connection
+        if isinstance(error, LocalevalError):
+            raise
+        raise (Damaged(path, error) if is_damage(error) else _unwritable(path, error, InputError)) from error
 
 
 @contextmanager
@@ -46,7 +54,52 @@ def transaction(connection: sqlite3.Connection) -> Iterator[None]:
             yield
     except sqlite3.OperationalError as error:
         path = connection.execute("PRAGMA database_list").fetchone()[2]
-        raise RunIncomplete(f"Cannot write to {path}: {error}. Check its permissions and the free space.") from error
+        raise _unwritable(path or "a temporary file", error, RunIncomplete) from error
+
+
+def wipe(connection: sqlite3.Connection) -> None:
+    """Writes the file anew, so that nothing deleted can be read from it."""
+    try:
+        connection.execute("VACUUM")
+        if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            raise sqlite3.OperationalError("another command is reading it")
+    except sqlite3.OperationalError as error:
+        raise RunIncomplete(
+            f"Deleted text may still be on disk ({error}). Run `localeval runs prune` later."
+        ) from error
+
+
+def _unwritable(path: Path | str, error: Exception, kind: type[LocalevalError]) -> LocalevalError:
+    if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+        return RunIncomplete(f"Cannot write to {path}: {error}. Make room on that disk.")
+    return kind(f"Cannot write to {path}: {error}. Check its permissions, or set LOCALEVAL_HOME to a writable folder.")
+
+
+def _prepare(connection: sqlite3.Connection, path: Path | str, migrations: Sequence[str]) -> None:
+    version, tables = connection.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
+    ).fetchone()
+    if version > len(migrations):
+        raise InputError(
+            f"{path} has format {version}, and this localeval reads up to {len(migrations)}. Upgrade localeval."
+        )
+    if tables and not version:
+        raise Damaged(path, "it is another program's database")
+    # In a larger file, damage is found when it is read.
+    if isinstance(path, Path) and path.stat().st_size < _CHECKED_BYTES:
+        [finding] = connection.execute("PRAGMA quick_check(1)").fetchone()
+        if finding != "ok":
+            raise Damaged(path, finding.splitlines()[-1])
+    if not version:
+        connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
+    _use_write_ahead_log(connection)
+    connection.execute("PRAGMA cache_size = -8000")
+    if version < len(migrations):
+        with transaction(connection):
+            for script in migrations[_version(connection) :]:
+                for statement in script.split(";"):
+                    connection.execute(statement)
+            connection.execute(f"PRAGMA user_version = {len(migrations)}")
 
 
 def shrink(connection: sqlite3.Connection) -> None:

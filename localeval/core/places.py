@@ -1,6 +1,7 @@
 """Where localeval's state and shipped files are."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -17,10 +18,13 @@ def home(*subfolders: str) -> Path:
     root = home_path()
     folder = root.joinpath(*subfolders)
     try:
-        if not root.is_dir():
-            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # A folder that holds other things is the user's to set up. Our files in it are still private.
+        if not any(root.iterdir()):
+            with suppress(PermissionError):  # It may be a volume that belongs to someone else.
+                root.chmod(0o700)
             (root / ".gitignore").write_text("*\n")
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(
             f"Cannot create the state folder {folder}: {error.strerror}. Set LOCALEVAL_HOME to a writable folder."

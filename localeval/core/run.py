@@ -5,6 +5,8 @@ from typing import Any
 
 from localeval.core.score import Status
 
+KEY_BYTES = 20  # Of a key in the cache.
+
 
 @dataclass(frozen=True)
 class MetricInfo:
@@ -58,6 +60,7 @@ class StoredRow:
     input: str  # JSON
     scores: dict[str, StoredScore]
     diagnosis: str | None
+    answers: bytes | None = None  # The keys of the cached answers that it used, so that they can be erased with it.
 
 
 def output_columns(metric: str) -> tuple[str, str, str]:

@@ -2,12 +2,15 @@
 
 import io
 import os
+import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from localeval.core.bundle import current_bundle
 from localeval.core.errors import InputError, LocalevalError, RunIncomplete, describe
+from localeval.core.hub import repository_info
 from localeval.data.arrow_files import read_batches
 from localeval.data.files import read_file
 from localeval.data.records import ReadOptions, Record, Source
@@ -19,8 +22,17 @@ def open_hub_dataset(name: str, options: ReadOptions) -> Source:
     import datasets
 
     datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False
+    place = name
+    if (bundle := current_bundle()) and not Path(name).is_dir():
+        if not (held := bundle.find(bundle.manifest.datasets, f"hf:{name}", options.revision)):
+            raise InputError(f"The bundle lacks hf:{name}. {_bundling(name, options)}")
+        place = str(held)
     try:
-        builder = datasets.load_dataset_builder(name, options.config, revision=options.revision)
+        if not Path(place).is_dir():
+            repository_info(name, options.revision, "dataset")
+        # Rows are streamed, and the library's notes on them go to a folder that is removed at once.
+        with tempfile.TemporaryDirectory() as scratch:
+            builder = datasets.load_dataset_builder(place, options.config, revision=options.revision, cache_dir=scratch)
         # For text files `datasets` guesses types, and would turn 007 into 7 and NA into null.
         custom = any(getattr(builder.config, setting, None) for setting in ("field", "names", "column_names"))
         as_text = builder.name in ("csv", "json") and not custom
@@ -28,15 +40,20 @@ def open_hub_dataset(name: str, options: ReadOptions) -> Source:
     except Exception as error:
         raise InputError(
             f"Cannot open hf:{name} ({describe(error)[:400]}). Check its name, --config and --revision. "
-            "With no network, give a folder that save_to_disk wrote."
+            f"With no network: {_bundling(name, options)}"
         ) from None
     if as_text:
         files = splits[pick_split(list(map(str, splits)), options.split, f"hf:{name}")]
         source = Source(f"hf:{name}", _read_remote(files, replace(options, split=None)))
     else:
         source = open_dataset(splits, options, f"hf:{name}")
-    source.paths = [path for path in Path(name).rglob("*") if path.is_file()]  # A local repository is input too.
+    source.paths = [path for path in Path(place).rglob("*") if path.is_file()]  # A local repository is input too.
     return source
+
+
+def _bundling(name: str, options: ReadOptions) -> str:
+    revision = f"@{options.revision}" if options.revision else ""
+    return f"Run `localeval bundle create bundle --dataset hf:{name}{revision}` on a connected machine."
 
 
 def _read_remote(urls: list[str], options: ReadOptions) -> Iterator[Record]:

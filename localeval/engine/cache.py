@@ -2,19 +2,24 @@
 
 import hashlib
 import json
+import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from localeval.core.database import open_database, shrink, transaction
+from localeval.core.database import Damaged, is_damage, open_database, transaction, wipe
 from localeval.core.encoding import to_json
-from localeval.core.errors import RequestFailed, describe
+from localeval.core.errors import RequestFailed, RunIncomplete, describe
+from localeval.core.notices import notices
 from localeval.core.places import home
 from localeval.core.requests import Ask, Choice, Choose, Embed, Passage, Request, Verdict, Verify
+from localeval.core.run import KEY_BYTES
 
 _MIGRATIONS = ("CREATE TABLE answers (key BLOB NOT NULL UNIQUE, answer BLOB NOT NULL, saved INTEGER NOT NULL)",)
 _SAVE_SECONDS = 1
+_ASIDE = ".damaged"
 _KEYS_PER_QUERY = 500
 
 
@@ -23,7 +28,7 @@ def cache_path() -> Path:
 
 
 def cache_key(request: Request, fingerprint: str) -> bytes:
-    return hashlib.sha256(to_json([type(request).__name__, fingerprint, request]).encode()).digest()[:20]
+    return hashlib.sha256(to_json([type(request).__name__, fingerprint, request]).encode()).digest()[:KEY_BYTES]
 
 
 def encode_answer(request: Request, answer: Any) -> bytes:
@@ -59,16 +64,21 @@ class Cache:
     """With no path, it lasts only as long as this object."""
 
     def __init__(self, path: Path | None) -> None:
-        self._database = open_database(path or "", _MIGRATIONS)
+        self._path = path
         self._unsaved: dict[bytes, bytes] = {}
         self._saved_at = time.monotonic()
+        try:
+            self._open()
+        except Damaged:
+            self._start_anew()
 
     def find(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         found = {key: self._unsaved[key] for key in keys if key in self._unsaved}
-        for start in range(0, len(keys), _KEYS_PER_QUERY):
-            some = keys[start : start + _KEYS_PER_QUERY]
-            marks = ",".join("?" * len(some))
-            found.update(self._database.execute(f"SELECT key, answer FROM answers WHERE key IN ({marks})", some))
+        with self._mending():
+            for start in range(0, len(keys), _KEYS_PER_QUERY):
+                some = keys[start : start + _KEYS_PER_QUERY]
+                marks = ",".join("?" * len(some))
+                found.update(self._database.execute(f"SELECT key, answer FROM answers WHERE key IN ({marks})", some))
         return found
 
     def put(self, key: bytes, answer: bytes) -> None:
@@ -81,20 +91,33 @@ class Cache:
     def save(self) -> None:
         if self._unsaved:
             now = int(time.time())
-            with transaction(self._database):
-                self._database.executemany(
-                    "INSERT OR IGNORE INTO answers VALUES (?, ?, ?)",
-                    ((key, answer, now) for key, answer in self._unsaved.items()),
-                )
-            self._unsaved.clear()
+            with self._mending():
+                with transaction(self._database):
+                    self._database.executemany(
+                        "INSERT OR REPLACE INTO answers VALUES (?, ?, ?)",
+                        ((key, answer, now) for key, answer in self._unsaved.items()),
+                    )
+                self._unsaved.clear()
         self._saved_at = time.monotonic()
 
     def prune(self, older_than_days: float) -> int:
         """Removes the answers that were saved so long ago, and says how many."""
-        with transaction(self._database):
-            before = time.time() - older_than_days * 86400
-            removed = self._database.execute("DELETE FROM answers WHERE saved <= ?", (before,)).rowcount
-        shrink(self._database)
+        return self.erase((), 0, time.time() - older_than_days * 86400)
+
+    def erase(self, keys: Iterable[bytes], start: float, end: float) -> int:
+        """Removes these answers and all that were saved between two times, beyond recovery."""
+        removed = 0
+        with self._mending():
+            with transaction(self._database):
+                removed += self._database.executemany(
+                    "DELETE FROM answers WHERE key = ?", ((key,) for key in keys)
+                ).rowcount
+                removed += self._database.execute(
+                    "DELETE FROM answers WHERE saved BETWEEN ? AND ?", (int(start), end)
+                ).rowcount
+            wipe(self._database)
+        for aside in self._path.parent.glob(f"{self._path.name}*{_ASIDE}") if self._path else ():
+            aside.unlink()
         return removed
 
     def close(self) -> None:
@@ -102,3 +125,30 @@ class Cache:
             self.save()
         finally:
             self._database.close()
+
+    def _open(self) -> None:
+        self._file = self._path.stat().st_ino if self._path and self._path.exists() else None
+        self._database = open_database(self._path or "", _MIGRATIONS)
+
+    @contextmanager
+    def _mending(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if not is_damage(error):
+                raise RunIncomplete(f"Cannot use the cache {self._path}: {error}. Check its disk.") from error
+            self._database.close()
+            self._start_anew()
+
+    def _start_anew(self) -> None:
+        from filelock import FileLock
+
+        assert self._path
+        with FileLock(self._path.parent / "locks" / "cache"):
+            # Another command may have set it aside already.
+            if self._path.exists() and self._file in (None, self._path.stat().st_ino):
+                notices.warning("The cache is damaged. It is set aside as %s%s, and rebuilt.", self._path, _ASIDE)
+                for suffix in ("-wal", "-shm"):
+                    Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+                self._path.replace(f"{self._path}{_ASIDE}")
+            self._open()

@@ -200,14 +200,14 @@ class Cluster:
                 )
         seat.ready = True
 
-    def _take(self, seat: _Seat, scored: Sequence[tuple[int, Any]], answers: dict[bytes, bytes], usage: Usage) -> None:
+    def _take(self, seat: _Seat, scored: Sequence[Any], answers: dict[bytes, bytes], usage: Usage) -> None:
         for key, answer in answers.items():
             self._cache.put(key, answer)
         for counter in fields(Usage):
             setattr(self.usage, counter.name, getattr(self.usage, counter.name) + getattr(usage, counter.name))
-        for tag, scores in scored:
+        for tag, scores, keys in scored:
             job = seat.jobs.pop(tag)
-            job.scores = scores
+            job.scores, job.keys = scores, keys
             self._finished.append(job)
             self._crashes.pop(job, None)
         seat.finished_at.extend([time.monotonic()] * len(scored))

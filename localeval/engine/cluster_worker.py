@@ -67,7 +67,7 @@ class Worker:
 
     def work(
         self, rows: Sequence[tuple[int, Row | str]]
-    ) -> tuple[list[tuple[int, dict[str, Score]]], dict[bytes, bytes], Usage]:
+    ) -> tuple[list[tuple[int, dict[str, Score], set[bytes]]], dict[bytes, bytes], Usage]:
         """Takes more rows, and returns within a moment with what is new. The models work on between calls."""
         for key, row in rows:
             self._runner.start(Job(row, self._scorers, key))
@@ -75,4 +75,4 @@ class Worker:
         answers, self._cache.fresh = self._cache.fresh, {}
         before, self._reported = self._reported, replace(self._runner.usage)
         usage = Usage(**{name: count - getattr(before, name) for name, count in vars(self._reported).items()})
-        return [(job.tag, job.scores) for job in finished], answers, usage
+        return [(job.tag, job.scores, job.keys) for job in finished], answers, usage

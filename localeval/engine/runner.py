@@ -43,6 +43,7 @@ class Job:
     tag: Any = None
     size: int = 0
     scores: dict[str, Score] = field(default_factory=dict)
+    keys: set[bytes] = field(default_factory=set)
 
 
 @dataclass(slots=True, eq=False)
@@ -109,7 +110,8 @@ class Runner:
                 continue
             if not isinstance(outcome, RequestFailed):
                 self._cache.put(key, outcome := encode_answer(self._in_flight[key][0][2], outcome))
-            self._deliver(key, outcome)
+            if not self._deliver(key, outcome):
+                self._deliver(key, RequestFailed("The model's answer cannot be read"))
         self._cache.save_if_due()
         if isinstance(fatal, LocalevalError):
             raise fatal
@@ -142,21 +144,29 @@ class Runner:
         while self._new:
             new, self._new = self._new, []
             found = self._cache.find([key for key, *_ in new])
-            self.usage.cached += len(found)
-            self.usage.requests += len(new) - len(found)
             for key, request, backend, turn in new:
-                if key in found:
-                    self._deliver(key, found[key])
+                if key in found and self._deliver(key, found[key]):
+                    self.usage.cached += 1
                 else:
+                    self.usage.requests += 1
                     self._dispatcher.add(key, request, backend, Ticket(turn, self.usage))
 
-    def _deliver(self, key: bytes, outcome: bytes | RequestFailed) -> None:
-        for task, place, request in self._in_flight.pop(key):
+    def _deliver(self, key: bytes, outcome: bytes | RequestFailed) -> bool:
+        """Gives False for an answer that was damaged in the cache."""
+        try:
             # Fresh answers are decoded too, so that a metric sees the same whether or not they were cached.
-            task.answers[place] = outcome if isinstance(outcome, RequestFailed) else decode_answer(request, outcome)
+            answers = [
+                outcome if isinstance(outcome, RequestFailed) else decode_answer(request, outcome)
+                for *_, request in self._in_flight[key]
+            ]
+        except (ValueError, TypeError, LookupError):
+            return False
+        for (task, place, _), answer in zip(self._in_flight.pop(key), answers, strict=True):
+            task.answers[place] = answer
             task.awaited -= 1
             if not task.awaited:
                 self._advance(task, task.answers)
+        return True
 
     def _advance(self, task: _Task, answers: Any) -> None:
         """Runs a metric until it ends or has to wait for a model."""
@@ -187,6 +197,7 @@ class Runner:
         if backend is None:
             raise InputError(f'The metric {scorer.name} asks the {model}, so add "{model}" to its uses=.')
         key = cache_key(request, self._fingerprint(backend, request))
+        task.job.keys.add(key)
         if key not in self._in_flight:
             self._new.append((key, request, backend, task.turn))
         self._in_flight.setdefault(key, []).append((task, place, request))

@@ -1,13 +1,16 @@
 """Turns what a user calls a judge or an embedder into its settings."""
 
 import os
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from localeval.core.bundle import current_bundle
 from localeval.core.errors import InputError, did_you_mean
+from localeval.core.notices import notices
 from localeval.core.places import shipped
-from localeval.judges.hardware import gpus, vllm_executable
+from localeval.judges.hardware import Gpu, gpus, vllm_executable
 from localeval.judges.settings import Needs, Settings, make_settings, read_settings
 
 EMBEDDED_JUDGE = "embedded"
@@ -24,7 +27,7 @@ def judge_settings(spec: str | None, **overrides: Any) -> tuple[Settings, str | 
     """The settings for a judge spec and, if the choice was left to us, a sentence on what we chose and why."""
     choice = None
     if spec in (None, "auto"):
-        spec, why = _choose()
+        spec, why = auto_judge()
         choice = f"Judge: {spec}, because {why}."
     assert spec is not None
     settings = _named(spec) or _from_spec(spec)
@@ -37,28 +40,64 @@ def judge_settings(spec: str | None, **overrides: Any) -> tuple[Settings, str | 
         name.lstrip("-").replace("_", "-"): value
         for name, value in [*settings.engine.items(), *given.get("engine", {}).items()]
     }
-    return make_settings({**settings.model_dump(), **given}, f"the judge {spec}"), choice
+    return make_settings({**settings.model_dump(), **given, "spec": spec}, f"the judge {spec}"), choice
 
 
 def embedder_settings(spec: str | None) -> Settings:
-    spec = spec or DEFAULT_EMBEDDER
+    if not spec:
+        bundled = bundle.manifest.embedders if (bundle := current_bundle()) else []
+        spec = bundled[0] if bundled and DEFAULT_EMBEDDER not in bundled else DEFAULT_EMBEDDER
+        if spec != DEFAULT_EMBEDDER:
+            notices.info("Embedder: %s, because it is the bundle's.", spec)
     settings = _named(spec) or make_settings({"kind": "embedder", "model": spec.removeprefix("hf:")}, "--embedder")
     if settings.kind != "embedder":
         raise InputError(f"{spec} is a judge, not an embedder. Pass it as --judge.")
-    return settings
+    return settings.model_copy(update={"spec": spec})
 
 
-def fits(needs: Needs) -> bool:
-    """Whether this machine's GPUs suffice, by their total memory and not by what is free today."""
-    first = gpus()[: needs.gpus]
+def fits(needs: Needs, cards: Sequence[Gpu]) -> bool:
+    """Whether these GPUs suffice, by their total memory and not by what is free today."""
+    first = cards[: needs.gpus]
     return len(first) == needs.gpus and all(
         gpu.memory_gb >= needs.memory_gb * _USABLE_SHARE and gpu.compute_capability >= needs.compute_capability
         for gpu in first
     )
 
 
+def best_judge(cards: Sequence[Gpu], has_vllm: bool) -> tuple[str, str]:
+    """From the catalogue, and why."""
+    if not cards:
+        return EMBEDDED_JUDGE, "there is no CUDA GPU"
+    if not has_vllm:
+        return EMBEDDED_JUDGE, "vLLM is not installed (install the vllm extra, or set LOCALEVAL_VLLM)"
+    described = f"{len(cards)} × {cards[0].name} ({cards[0].memory_gb:.0f} GB)"
+    ranked = sorted((entry.auto_rank, name) for name, entry in catalogue().items() if entry.auto_rank is not None)
+    for _, name in ranked:
+        if fits(catalogue()[name].needs, cards):
+            return name, f"it is the best model in the catalogue that fits {described}"
+    return EMBEDDED_JUDGE, f"no vLLM model in the catalogue fits {described}"
+
+
+def auto_judge() -> tuple[str, str]:
+    if (pinned := os.environ.get("LOCALEVAL_JUDGE", "")) not in ("", "auto"):
+        return pinned, "LOCALEVAL_JUDGE names it"
+    best, why = best_judge(gpus(), bool(vllm_executable()))
+    if (bundle := current_bundle()) and best not in bundle.manifest.judges:
+        for spec in bundle.manifest.judges:
+            settings = _named(spec) or _from_spec(spec)
+            if fits(settings.needs, gpus()) and (settings.kind != "vllm" or vllm_executable()):
+                return spec, "it is the first of the bundle's judges that can run here"
+    return best, why
+
+
 def _named(spec: str) -> Settings | None:
-    return read_settings(Path(spec).expanduser()) if spec.lower().endswith(".toml") else catalogue().get(spec)
+    if not spec.lower().endswith(".toml"):
+        return catalogue().get(spec)
+    path = Path(spec).expanduser()
+    if not path.exists() and (bundle := current_bundle()) and (values := bundle.manifest.settings.get(path.name)):
+        prompts = values.get("prompts") and str(bundle.folder / "prompts" / Path(values["prompts"]).name)
+        return make_settings(values | {"prompts": prompts}, f"{path.name} in the bundle")
+    return read_settings(path)
 
 
 def _from_spec(spec: str) -> Settings:
@@ -72,18 +111,3 @@ def _from_spec(spec: str) -> Settings:
         f"Unknown judge {spec!r}.{did_you_mean(spec, catalogue())} Use vllm:MODEL, hf:MODEL, verifier:MODEL, "
         "a URL such as http://127.0.0.1:8000/v1, FILE.toml, or a name from `localeval models`."
     )
-
-
-def _choose() -> tuple[str, str]:
-    if (pinned := os.environ.get("LOCALEVAL_JUDGE", "")) not in ("", "auto"):
-        return pinned, "LOCALEVAL_JUDGE names it"
-    if not gpus():
-        return EMBEDDED_JUDGE, "there is no CUDA GPU"
-    if not vllm_executable():
-        return EMBEDDED_JUDGE, "vLLM is not installed (install the vllm extra, or set LOCALEVAL_VLLM)"
-    cards = f"{len(gpus())} × {gpus()[0].name} ({gpus()[0].memory_gb:.0f} GB)"
-    ranked = sorted((entry.auto_rank, name) for name, entry in catalogue().items() if entry.auto_rank is not None)
-    for _, name in ranked:
-        if fits(catalogue()[name].needs):
-            return name, f"it is the best model in the catalogue that fits {cards}"
-    return EMBEDDED_JUDGE, f"no vLLM model in the catalogue fits {cards}"

@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from localeval.core.backend import Changeable
-from localeval.core.errors import RequestFailed, TooLong
+from localeval.core.errors import RequestFailed, RunIncomplete, TooLong
 from localeval.core.requests import Ask, Choice, Choose, Request, Split, Template, Verdict, VerdictLabel, Verify
 from localeval.core.signature import Signature
 from localeval.judges.completion import Call, ChatModel, Completion, label_probabilities, object_schema
@@ -29,6 +29,7 @@ _VERDICTS: dict[str, VerdictLabel] = {"yes": "supported", "no": "contradicted", 
 _STATEMENTS = object_schema(statements={"type": "array", "items": {"type": "string"}, "minItems": 1})
 _ANY_STATEMENTS = object_schema(statements={"type": "array", "items": {"type": "string"}})
 _SPLIT_PIECE_TOKENS = 300
+_FAILURES_IN_A_ROW = 100
 _LEAST_KEPT = 0.5
 _REASON_TOKENS = 128
 _INSTRUCTION_TOKENS = 768
@@ -44,6 +45,7 @@ class ChatJudge:
     def __init__(self, model: ChatModel, templates: Templates) -> None:
         self._model = model
         self._templates = templates
+        self._failures = 0
 
     def fingerprint(self, templates: Iterable[str] = ()) -> Signature:
         prompts = self._templates.digest(["split", "verify", "choose", "ask", "retry", *templates])
@@ -55,6 +57,20 @@ class ChatJudge:
             self._model.refresh()
 
     async def answer(self, request: Request) -> Any:
+        try:
+            answer = await self._answer(request)
+        except RequestFailed as error:
+            self._failures += not isinstance(error, TooLong)
+            if self._failures < _FAILURES_IN_A_ROW:
+                raise
+            self._failures = 0
+            raise RunIncomplete(
+                f"{_FAILURES_IN_A_ROW} requests in a row failed, so check the judge. The last: {error}"
+            ) from None
+        self._failures = 0
+        return answer
+
+    async def _answer(self, request: Request) -> Any:
         match request:
             case Split():
                 spans = sentence_spans(request.text)

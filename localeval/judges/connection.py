@@ -6,6 +6,7 @@ import json
 import os
 import random
 import re
+import socket
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -35,6 +36,7 @@ class _Passing(Exception):
     status: int | None = None
     asked_pause: float = 0
     timed_out: bool = False
+    frozen: bool = False
 
 
 @dataclass(frozen=True)
@@ -59,15 +61,30 @@ class Address:
 
 def is_loopback(host: str) -> bool:
     try:
-        return ipaddress.ip_address(host).is_loopback
+        address = ipaddress.ip_address(host)
     except ValueError:
-        return host == "localhost"
+        return f".{host}".lower().rstrip(".").endswith(".localhost")
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def api_key() -> str:
+    key = os.environ.get("LOCALEVAL_API_KEY", "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError("LOCALEVAL_API_KEY holds characters that a key cannot have. Use plain ASCII on one line.")
+    return key
+
+
+def _is_this_machine(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    return is_loopback(host) or host in ("0.0.0.0", "::", socket.gethostname().lower())
 
 
 class _Replica:
     def __init__(self, address: Address, key: str, timeout: float) -> None:
         self.url = address.url
-        self.busy = 0
+        self.waits: set[asyncio.Timeout] = set()
+        self.heard_at = time.monotonic()
+        self.watch: asyncio.Task[None] | None = None
         self.resting_until = 0.0
         self.session = aiohttp.ClientSession(
             connector=aiohttp.UnixConnector(address.socket, limit=0)
@@ -75,7 +92,7 @@ class _Replica:
             else aiohttp.TCPConnector(limit=0),
             headers={"Authorization": f"Bearer {key}"} if key else None,
             timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=10),
-            trust_env=not is_loopback(urlsplit(address.url).hostname or ""),  # No proxy sees a local judge's traffic.
+            trust_env=not _is_this_machine(address.url),  # No proxy sees a local judge's traffic.
         )
 
 
@@ -85,13 +102,15 @@ class Connection:
     def __init__(self, *addresses: Address) -> None:
         private = addresses[0].socket is not None
         self.name = "the vLLM server" if private else " or ".join(address.url for address in addresses)
-        self._key = "" if private else os.environ.get("LOCALEVAL_API_KEY", "").strip()
+        self._key = "" if private else api_key()
         self._timeout = _timeout()
         self._last_answer = time.monotonic()
         self._replicas = [_Replica(address, self._key, self._timeout) for address in addresses]
 
     async def close(self) -> None:
         for replica in self._replicas:
+            if replica.watch:
+                replica.watch.cancel()
             await replica.session.close()
 
     async def request(self, path: str, body: dict[str, Any] | None = None, retries: int = len(_PAUSES)) -> Any:
@@ -103,7 +122,8 @@ class Connection:
                 except _Passing as error:
                     failure = error
                     replica.resting_until = time.monotonic() + _REST_SECONDS
-            if pause is None or (failure.timed_out and time.monotonic() - self._last_answer >= self._timeout):
+            silent = failure.timed_out and time.monotonic() - self._last_answer >= self._timeout
+            if pause is None or silent or failure.frozen:
                 break
             await asyncio.sleep(max(failure.asked_pause, pause * random.uniform(0.75, 1.25)))
         raise ServerDown(self.name, failure)
@@ -114,22 +134,32 @@ class Connection:
             return self._replicas
         ticket, now = current_ticket.get(None), time.monotonic()
         usual = self._replicas[(ticket.turn if ticket else 0) % len(self._replicas)]
-        return sorted(self._replicas, key=lambda one: (one.resting_until > now, one.busy - _LOYALTY * (one is usual)))
+        return sorted(
+            self._replicas, key=lambda one: (one.resting_until > now, len(one.waits) - _LOYALTY * (one is usual))
+        )
 
     async def _try(self, replica: _Replica, path: str, body: dict[str, Any] | None) -> Any:
-        replica.busy += 1
+        if not replica.waits:
+            replica.heard_at = time.monotonic()
+        if not replica.watch or replica.watch.done():
+            replica.watch = asyncio.create_task(self._watch(replica))
+        wait = asyncio.timeout(None)
         try:
-            method = "POST" if body else "GET"
-            async with replica.session.request(
-                method, replica.url + path, json=body, allow_redirects=False
-            ) as response:
-                status, content, asked = response.status, await response.read(), response.headers.get("Retry-After", "")
+            async with wait:
+                replica.waits.add(wait)
+                async with replica.session.request(
+                    "POST" if body else "GET", replica.url + path, json=body, allow_redirects=False
+                ) as response:
+                    status, content = response.status, await response.read()
         except TimeoutError:
+            if wait.expired():
+                raise _Passing("it has stopped answering, even when asked for its models", frozen=True) from None
             raise _Passing("no answer in time (LOCALEVAL_TIMEOUT sets the seconds to wait)", timed_out=True) from None
         except aiohttp.ClientError as error:
             raise _Passing(str(error).replace(" ssl:default", "") or type(error).__name__) from None
         finally:
-            replica.busy -= 1
+            replica.waits.discard(wait)
+        replica.heard_at, asked = time.monotonic(), response.headers.get("Retry-After", "")
         if status != 200:
             problem = f"HTTP {status}: {self._message(content)}"
             if status < 500 and status not in _PASSING:
@@ -141,6 +171,20 @@ class Connection:
             raise _Passing("its reply is not JSON", status) from None
         self._last_answer = time.monotonic()
         return reply
+
+    async def _watch(self, replica: _Replica) -> None:
+        """Tells a frozen server from a slow one long before the time limit: a slow one still lists its models."""
+        patience = max(self._timeout / 20, 1)
+        while replica.waits:
+            await asyncio.sleep(patience / 4)
+            if replica.waits and time.monotonic() - replica.heard_at > patience:
+                try:
+                    async with asyncio.timeout(patience), replica.session.get(f"{replica.url}/models"):
+                        replica.heard_at = time.monotonic()
+                except (TimeoutError, aiohttp.ClientError):
+                    for wait in replica.waits if time.monotonic() - replica.heard_at > 2 * patience else ():
+                        if not wait.expired():
+                            wait.reschedule(0)
 
     def _refusal(self, status: int, problem: str) -> Exception:
         if status in (401, 403):

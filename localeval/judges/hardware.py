@@ -2,13 +2,14 @@
 
 import os
 import shutil
-import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import PackageNotFoundError, requires, version
 from pathlib import Path
+
+from localeval.core.machine_report import list_gpus
 
 
 @dataclass(frozen=True)
@@ -21,24 +22,13 @@ class Gpu:
 @cache
 def gpus() -> tuple[Gpu, ...]:
     """The CUDA GPUs that this process may use, with their total memory."""
-    query = ["nvidia-smi", "--query-gpu=index,uuid,memory.total,compute_cap,name", "--format=csv,noheader,nounits"]
-    try:
-        listing = subprocess.run(query, capture_output=True, text=True, timeout=30, check=True).stdout
-    except (OSError, subprocess.SubprocessError):
-        return ()
-    found: dict[tuple[str, str], Gpu] = {}
-    for line in listing.splitlines():
-        try:
-            index, uuid, mebibytes, capability, name = (cell.strip() for cell in line.split(",", 4))
-            found[index, uuid] = Gpu(name, float(mebibytes) / 1024, float(capability))
-        except ValueError:
-            continue
+    found = {(gpu.pop("index"), gpu.pop("uuid")): gpu for gpu in list_gpus()}
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is None:
-        return tuple(found.values())
+        return tuple(Gpu(**gpu) for gpu in found.values())
     names = [name.strip() for name in visible.split(",") if name.strip()]
     return tuple(
-        gpu for name in names for (index, uuid), gpu in found.items() if name == index or uuid.startswith(name)
+        Gpu(**gpu) for name in names for (index, uuid), gpu in found.items() if name == index or uuid.startswith(name)
     )
 
 

@@ -4,6 +4,7 @@ import asyncio
 import heapq
 import itertools
 import os
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -11,10 +12,13 @@ from functools import cache
 from typing import Any, Generic, TypeVar
 
 from localeval.core.backend import current_ticket
+from localeval.core.errors import RunIncomplete
+from localeval.core.notices import notices
 
 Item = TypeVar("Item", bound=Hashable)
 Result = TypeVar("Result")
 
+_OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|bad_alloc|ALLOC_FAILED", re.IGNORECASE)
 _arrivals = itertools.count()
 
 
@@ -127,18 +131,31 @@ class Batcher(Generic[Item, Result]):
         while self._queue:
             await asyncio.sleep(0)  # Lets requests that are about to arrive join in.
             for batch in self._batches(self._earliest()):
-                if not (batch := self._still_wanted(batch)):
-                    continue
-                try:
-                    outcomes: Sequence[Result | Exception] = await off_loop(self._run, batch)
-                except Exception as error:
-                    outcomes = [error] * len(batch)
-                for item, outcome in zip(batch, outcomes, strict=True):
-                    for caller in self._callers.pop(item):
-                        if not caller.done():
-                            caller.set_exception(outcome) if isinstance(outcome, Exception) else caller.set_result(
-                                outcome
-                            )
+                await self._serve(batch)
+
+    async def _serve(self, batch: list[Item]) -> None:
+        if not (batch := self._still_wanted(batch)):
+            return
+        outcomes: Sequence[Result | Exception] = ()
+        try:
+            outcomes = await off_loop(self._run, batch)
+        except Exception as error:
+            if not (isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error))):
+                outcomes = [error] * len(batch)
+            elif len(batch) == 1:
+                outcomes = [
+                    RunIncomplete("There is too little memory for even one prompt. Free some, or use a smaller model.")
+                ]
+        if not outcomes:  # By now the error has gone, and with it the memory that its frames held.
+            self._tokens = max(1, min(self._tokens, sum(map(self._size, batch)) // 2))
+            notices.warning("Out of memory, so batches are halved.")
+            for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
+                await self._serve(half)
+            return
+        for item, outcome in zip(batch, outcomes, strict=True):
+            for caller in self._callers.pop(item):
+                if not caller.done():
+                    caller.set_exception(outcome) if isinstance(outcome, Exception) else caller.set_result(outcome)
 
     def _still_wanted(self, batch: list[Item]) -> list[Item]:
         for item in batch:

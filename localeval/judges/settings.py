@@ -21,6 +21,7 @@ class ModelRef(_Table):
     model: str = ""
     revision: str | None = None
     trust_remote_code: bool = False
+    licence: str = ""
 
 
 class Needs(_Table):
@@ -45,8 +46,8 @@ class Settings(ModelRef):
     concurrency: int | None = Field(default=None, ge=1)
 
     # These describe a model and change nothing that it answers.
+    spec: str = Field(default="", exclude=True)  # What the user called it.
     description: str = ""
-    licence: str = ""
     languages: str = ""
     needs: Needs = Needs()
     auto_rank: int | None = None

@@ -19,7 +19,7 @@ from localeval.judges.schema_filling import Blank, SchemaFiller
 from localeval.judges.settings import Settings
 from localeval.judges.small_models import Classifier, TextToText, open_small_model, verifier_precision
 from localeval.judges.templates import Templates
-from localeval.judges.weights import Weights
+from localeval.judges.weights import weights_of
 from localeval.text.claims import addresses_judge
 from localeval.text.evidence import closest_text
 from localeval.text.statements import is_fragment, split_by_rules
@@ -41,7 +41,7 @@ class VerifierJudge:
 
     def __init__(self, settings: Settings, templates: Templates) -> None:
         self._templates = templates
-        self._weights = [Weights(ref) for ref in (settings, settings.second_reader) if ref]
+        self._weights = weights_of(settings)
         self._dtype = verifier_precision(settings.dtype, self._weights[0])
         self._models = [Once(partial(off_loop, open_small_model, weights, self._dtype)) for weights in self._weights]
 

@@ -17,6 +17,7 @@ _MANAGED = {
     "port": "use `localeval serve --port`",
     "uds": "the socket is private",
     "api-key": "set LOCALEVAL_API_KEY for `localeval serve`",
+    "hf-token": "set HF_TOKEN, which stays out of arguments and signatures",
     "model": "name it in --judge vllm:MODEL",
     "served-model-name": "it is the model's name",
     "revision": "set revision in a judge file",
@@ -63,7 +64,7 @@ def vllm_environment(settings: Settings) -> dict[str, str]:
         cores = usable_cores()
         defaults |= {"VLLM_CPU_OMP_THREADS_BIND": "nobind", "OMP_NUM_THREADS": str(cores), "TORCHDYNAMO_DISABLE": "1"}
     private = dict.fromkeys(("VLLM_NO_USAGE_STATS", "DO_NOT_TRACK", "HF_HUB_OFFLINE", "HF_HUB_DISABLE_TELEMETRY"), "1")
-    inherited = {name: value for name, value in os.environ.items() if name != "VLLM_API_KEY"}
+    inherited = {name: value for name, value in os.environ.items() if name not in ("VLLM_API_KEY", "LOCALEVAL_API_KEY")}
     return defaults | inherited | private
 
 

@@ -32,9 +32,9 @@ _LOGS_KEPT = 10
 
 
 class VllmServer:
-    """One server process, on a private socket or, given `listen`, on that host and port."""
+    """One server process, on a private socket."""
 
-    def __init__(self, settings: Settings, weights: Weights, listen: tuple[str, int] | None = None) -> None:
+    def __init__(self, settings: Settings, weights: Weights) -> None:
         executable = vllm_executable()
         if executable is None:
             named = os.environ.get("LOCALEVAL_VLLM")
@@ -49,17 +49,12 @@ class VllmServer:
         environment = vllm_environment(settings)
         self._name = weights.name
         self.log = _new_log()
+        self.log.touch(0o600)
         scratch = tempfile.mkdtemp(prefix="localeval-")
-        if listen:
-            host, port = listen
-            self.address = Address(f"http://{f'[{host}]' if ':' in host else host}:{port}/v1")
-            command += ["--host", host, "--port", str(port)]
-            if key := os.environ.get("LOCALEVAL_API_KEY", "").strip():
-                environment["VLLM_API_KEY"] = key
-        else:
-            self.address = Address("http://localhost/v1", socket=f"{scratch}/vllm")
-            command += ["--uds", f"{scratch}/vllm"]
-        with self.log.open("wb") as log:
+        self.socket = f"{scratch}/vllm"
+        self.address = Address("http://localhost/v1", self.socket)
+        command += ["--uds", self.socket]
+        with self.log.open("ab") as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-I", supervisor.__file__, scratch, *command],
                 stdin=subprocess.PIPE,

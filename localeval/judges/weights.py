@@ -2,50 +2,60 @@
 
 import hashlib
 import json
-import os
 import re
+import shlex
+from collections.abc import Iterable
+from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from localeval.core.bundle import current_bundle
 from localeval.core.clock import work_clock
 from localeval.core.encoding import digest
 from localeval.core.errors import InputError, describe
+from localeval.core.hub import repository_info, snapshots
 from localeval.core.notices import notices
 from localeval.core.places import home
-from localeval.judges.settings import ModelRef
+from localeval.judges.settings import ModelRef, Settings
 
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _SMALL_FILES = ["*.json", "*.model", "*.txt", "*.jinja", "*.tiktoken"]
 _WEIGHT_FORMATS = ["*.safetensors", "*pytorch_model*.bin"]
-_NOT_NEEDED = ["onnx/*", "openvino/*", "original/*", "runs/*", "consolidated*"]
+_NOTICES = ["README.md", "LICEN[CS]E*", "NOTICE*"]
+_NOT_NEEDED = ["onnx/*", "openvino/*", "original/*", "runs/*", "consolidated*", ".*"]
 _TOKENIZERS = ("tokenizer.json", "*.model", "vocab.*", "*.tiktoken", "tekken.json")
 
 
 class Weights:
-    def __init__(self, ref: ModelRef) -> None:
-        self.ref = ref
+    def __init__(self, ref: ModelRef, owner: Settings | None = None) -> None:
+        """`owner` is the judge that a second reader belongs to."""
+        self.ref, self._owner = ref, owner or ref
         path = Path(ref.model).expanduser()
-        self._own_folder = path.resolve() if path.is_dir() else None
-        if self._own_folder is None and not _HUB_ID.fullmatch(ref.model):
+        self.own_folder = path.resolve() if path.is_dir() else None
+        if not self.own_folder and (bundle := current_bundle()):
+            models = bundle.manifest.models
+            if not any(one.name == ref.model and one.revision for one in models):
+                self.own_folder = bundle.find([one for one in models if not one.revision], path.name, None)
+        if self.own_folder is None and not _HUB_ID.fullmatch(ref.model):
             raise InputError(
                 f"The model {ref.model} is neither a folder nor a hub id such as ORG/NAME. Check the path."
             )
-        if self._own_folder and not _complete(self._own_folder):
+        if self.own_folder and not _complete(self.own_folder):
             raise InputError(f"The folder {ref.model} is not a model: it needs config.json, a tokenizer and weights.")
 
     @cached_property
     def identity(self) -> str:
         """The name and exact revision. A folder is known by its content, so that moving it changes nothing."""
-        if self._own_folder:
-            return f"folder@{_content_digest(self._own_folder)[:12]}"
+        if self.own_folder:
+            return f"folder@{_content_digest(self.own_folder)[:12]}"
         pinned = self.ref.revision if _COMMIT.fullmatch(self.ref.revision or "") else None
         return f"{self.ref.model}@{(pinned or self.folder.name)[:12]}"
 
     @property
     def name(self) -> str:
-        return self.identity if self._own_folder else self.ref.model
+        return self.identity if self.own_folder else self.ref.model
 
     @cached_property
     def folder(self) -> Path:
@@ -61,46 +71,69 @@ class Weights:
             raise InputError(f"{path} is damaged ({error}). Restore it, or download the model again.") from None
 
     def on_disk(self) -> Path | None:
-        if self._own_folder:
-            return self._own_folder
-        from huggingface_hub import constants
+        if self.own_folder:
+            return self.own_folder
+        bundle = current_bundle()
+        if bundle and (held := bundle.find(bundle.manifest.models, self.ref.model, self.ref.revision)):
+            return held
+        return next(filter(_complete, snapshots(self.ref.model, self.ref.revision)), None)
 
-        repository = Path(constants.HF_HUB_CACHE) / f"models--{self.ref.model.replace('/', '--')}"
-        revision = self.ref.revision or "main"
-        if (pointer := repository / "refs" / revision).is_file():
-            candidates = [repository / "snapshots" / pointer.read_text().strip()]
-        elif self.ref.revision:
-            candidates = [repository / "snapshots" / revision]
-        else:  # A download by commit leaves no pointer.
-            candidates = sorted(repository.glob("snapshots/*"))
-        return next(filter(_complete, candidates), None)
+    def needed(self, names: Iterable[str]) -> list[str]:
+        """Of a repository's files, those that running the model takes, and its licence. Weights come last."""
+        usable = sorted(name for name in names if not _matches(name, _NOT_NEEDED))
+        small = [
+            name for name in usable if _matches(name, _SMALL_FILES + _NOTICES + ["*.py"] * self.ref.trust_remote_code)
+        ]
+        weights = ([name for name in usable if fnmatch(name, pattern)] for pattern in _WEIGHT_FORMATS)
+        return small + next(filter(None, weights), [])
 
     def _download(self) -> Path:
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-        from huggingface_hub import snapshot_download
-
-        notices.info("Downloading %s", self.ref.model)
-
-        def fetch(patterns: list[str], revision: str | None) -> Path:
-            return Path(
-                snapshot_download(
-                    self.ref.model, revision=revision, allow_patterns=patterns, ignore_patterns=_NOT_NEEDED
-                )
-            )
-
+        if current_bundle():
+            raise self._missing("the bundle lacks it")
         try:
-            # Weights come last, so that their presence means a whole download.
-            folder = fetch(_SMALL_FILES + ["*.py"] * self.ref.trust_remote_code, self.ref.revision)
-            for pattern in _WEIGHT_FORMATS:
-                if _complete(fetch([pattern], folder.name)):
-                    return folder
+            info = repository_info(self.ref.model, self.ref.revision)
+            from huggingface_hub import snapshot_download
+
+            notices.info("Downloading %s", self.ref.model)
+            names = self.needed(file.rfilename for file in info.siblings)
+            # In two steps, so that the weights' presence means a whole download.
+            for some in ([name for name in names if not _matches(name, _WEIGHT_FORMATS)], names):
+                folder = Path(snapshot_download(self.ref.model, revision=self.ref.revision, allow_patterns=some))
         except Exception as error:
+            raise self._missing(f"it could not be downloaded ({describe(error)[:200]})") from error
+        if not _complete(folder):
             raise InputError(
-                f"The model {self.ref.model} is not on disk and could not be downloaded ({describe(error)[:200]}). "
-                f"Check its name, or run `hf download {self.ref.model} --local-dir DIR` on a connected machine "
-                "and name a copy of that folder instead."
-            ) from error
-        raise InputError(f"{self.ref.model} lacks config.json, a tokenizer or PyTorch weights. Choose another model.")
+                f"{self.ref.model} lacks config.json, a tokenizer or PyTorch weights. Choose another model."
+            )
+        return folder
+
+    def _missing(self, why: str) -> InputError:
+        option = "--embedder" if getattr(self._owner, "kind", "") == "embedder" else "--judge"
+        spec = shlex.quote(getattr(self._owner, "spec", "") or self.ref.model)
+        bundle = current_bundle()
+        return InputError(
+            f"The model {self.ref.model} is not on disk, and {why}. Check its name, or run on a connected machine:"
+            f"\n  localeval bundle create {shlex.quote(bundle.folder.name) if bundle else 'bundle'} {option} {spec}"
+            + " --trust-remote-code" * self.ref.trust_remote_code
+            + "\nThen copy that folder here, and set LOCALEVAL_BUNDLE to it."
+        )
+
+
+def weights_of(settings: Settings) -> list[Weights]:
+    """All the models that a judge or an embedder loads."""
+    return [Weights(ref, settings) for ref in (settings, settings.second_reader) if ref and settings.kind != "url"]
+
+
+def identifying_files(folder: Path) -> list[str]:
+    """The files by which a model's own folder is known."""
+    patterns = [*_SMALL_FILES, *_WEIGHT_FORMATS, "*.py"]
+    found = (path for pattern in patterns for depth in ("", "*/") for path in folder.glob(depth + pattern))
+    names = {path.relative_to(folder) for path in found}
+    return sorted(str(name) for name in names if not name.parts[0].startswith((".", "checkpoint-")))
+
+
+def _matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatch(name, pattern) for pattern in patterns)
 
 
 def _complete(folder: Path) -> bool:
@@ -115,14 +148,7 @@ def _complete(folder: Path) -> bool:
 
 
 def _content_digest(folder: Path) -> str:
-    patterns = [*_SMALL_FILES, *_WEIGHT_FORMATS, "*.py"]
-    names = {
-        path.relative_to(folder)
-        for pattern in patterns
-        for depth in ("", "*/")
-        for path in folder.glob(depth + pattern)
-    }
-    files = sorted(str(name) for name in names if not name.parts[0].startswith((".", "checkpoint-")))
+    files = identifying_files(folder)
     # Hashing many gigabytes takes a while, so it is done once for each state of the folder.
     state = [
         (name, (status := (folder / name).stat()).st_size, status.st_mtime_ns, status.st_ctime_ns) for name in files

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from datetime import timedelta
 
@@ -14,6 +14,7 @@ from localeval.core.notices import notices
 from localeval.report.console import console, inert
 
 _LOG_LINE_SECONDS = 15
+_MEGABYTE = 1_000_000
 
 
 class _NoticePrinter(logging.Handler):
@@ -68,18 +69,19 @@ class RowProgress:
     def __init__(self, screen: Console | None) -> None:
         self._screen = screen
         self._bar: Progress | None = None
-        self._done = 0
+        self._done, self._unit = 0, "rows"
         self._total: int | None = None
         self._told_at = time.monotonic()
         self._first: tuple[float, int] | None = None
 
-    def start(self, total: int | None, doing: str = "Scoring") -> None:
-        self._total = total
+    def start(self, total: int | None, doing: str = "Scoring", unit: str = "rows") -> None:
+        self._total, self._unit = total, unit
         if self._screen and self._screen.is_terminal:
             columns = (
                 TextColumn(doing),
                 BarColumn(),
                 MofNCompleteColumn(),
+                TextColumn(unit),
                 TimeElapsedColumn(),
                 TextColumn("left"),
             )
@@ -106,7 +108,7 @@ class RowProgress:
             self._bar.update(self._bar.task_ids[0], completed=self._done, total=self._total)
         elif self._screen and self._first and now - self._told_at > _LOG_LINE_SECONDS:
             self._told_at = now
-            line = f"{self._done} of {self._total} rows" if self._total else f"{self._done} rows"
+            line = (f"{self._done} of {self._total}" if self._total else str(self._done)) + f" {self._unit}"
             if self._total and self._total >= self._done > self._first[1]:
                 pace = (now - self._first[0]) / (self._done - self._first[1])
                 line += f", about {timedelta(seconds=round(pace * (self._total - self._done)))} left"
@@ -125,3 +127,18 @@ def row_progress(show: bool) -> Iterator[RowProgress]:
     screen = console(stderr=True)
     with _showing_notices(screen), closing(RowProgress(screen)) as progress:
         yield progress
+
+
+@contextmanager
+def byte_progress(total: int, doing: str) -> Iterator[Callable[[int], None]]:
+    """The same bar, in megabytes."""
+    with row_progress(True) as progress:
+        progress.start(max(total // _MEGABYTE, 1), doing, "MB")
+        done = 0
+
+        def advance(count: int) -> None:
+            nonlocal done
+            progress.advance((done + count) // _MEGABYTE - done // _MEGABYTE)
+            done += count
+
+        yield advance

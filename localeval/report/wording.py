@@ -25,3 +25,7 @@ def with_interval(value: float | None, ends: Sequence[float | None], signed: boo
 
 def p_value(value: float | None) -> str:
     return "none" if value is None else "< 0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def size(count: float) -> str:
+    return f"{count / 1e9:.2f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"

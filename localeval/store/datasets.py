@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from localeval.core.database import shrink, transaction
+from localeval.core.database import transaction
 from localeval.core.encoding import to_json
 from localeval.core.errors import InputError, did_you_mean
 from localeval.store.file import StoreFile, timestamp
@@ -103,4 +103,4 @@ class Datasets(StoreFile):
         with transaction(self._database):
             self._database.execute("DELETE FROM examples WHERE dataset = ?", (dataset.id,))
             self._database.execute("DELETE FROM datasets WHERE id = ?", (dataset.id,))
-        shrink(self._database)
+        self.wipe()

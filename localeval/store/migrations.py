@@ -45,6 +45,7 @@ MIGRATIONS = (
         removed INTEGER,
         content TEXT NOT NULL,
         UNIQUE (dataset, id, added)
-    )
+    );
+    ALTER TABLE rows ADD COLUMN answers BLOB
     """,
 )

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from datetime import datetime
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Any
 from localeval.core.database import shrink, transaction
 from localeval.core.encoding import to_json
 from localeval.core.errors import InputError, did_you_mean
-from localeval.core.run import MetricInfo, Run, StoredRow, StoredScore
+from localeval.core.run import KEY_BYTES, MetricInfo, Run, StoredRow, StoredScore
 from localeval.store.file import StoreFile
 
 _RUN = "SELECT id, name, created, setup, summary FROM runs"
@@ -102,8 +103,10 @@ class Store(StoreFile):
         with transaction(self._database):
             [number] = self._database.execute(f"SELECT {_NUMBER}", (run.id,)).fetchone()
             self._database.executemany(
-                "INSERT OR REPLACE INTO rows VALUES (?, ?, ?, ?)",
-                ((number, row.position, row.input, row.diagnosis) for row in rows),
+                "INSERT INTO rows VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET input = excluded.input, "
+                "diagnosis = excluded.diagnosis, "
+                "answers = CAST(coalesce(answers, x'') || coalesce(excluded.answers, x'') AS BLOB)",
+                ((number, row.position, row.input, row.diagnosis, row.answers) for row in rows),
             )
             self._database.executemany(
                 "INSERT OR REPLACE INTO scores VALUES (?, ?, ?, ?, ?, ?)",
@@ -135,6 +138,14 @@ class Store(StoreFile):
                 self._database.execute(f"DELETE FROM {table} WHERE run = {_NUMBER}", (run.id,))
             self._database.execute("DELETE FROM runs WHERE id = ?", (run.id,))
         shrink(self._database)
+
+    def answer_keys(self, run: Run) -> Iterator[bytes]:
+        for (keys,) in self._database.execute(f"SELECT answers FROM rows WHERE run = {_NUMBER}", (run.id,)):
+            yield from (keys[start : start + KEY_BYTES] for start in range(0, len(keys or b""), KEY_BYTES))
+
+    def lifetime(self, run: Run) -> tuple[float, float]:
+        [finished] = self._database.execute("SELECT finished FROM runs WHERE id = ?", (run.id,)).fetchone()
+        return datetime.fromisoformat(run.created).timestamp(), finished or time.time()
 
     def count_rows(self, run: Run) -> int:
         return int(self._database.execute(f"SELECT count(*) FROM rows WHERE run = {_NUMBER}", (run.id,)).fetchone()[0])

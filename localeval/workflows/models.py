@@ -3,6 +3,7 @@
 from typing import Any
 
 from localeval.judges.catalogue import catalogue, fits
+from localeval.judges.hardware import gpus
 from localeval.judges.weights import Weights
 
 
@@ -12,7 +13,7 @@ def list_models() -> list[dict[str, Any]]:
             "name": name,
             **entry.model_dump(include={"kind", "model", "description", "licence", "languages", "needs", "measured"}),
             "revision": entry.revision or (folder.name if folder else None),
-            "fits": fits(entry.needs),
+            "fits": fits(entry.needs, gpus()),
             "on_disk": folder is not None,
         }
         for name, entry in catalogue().items()

@@ -103,7 +103,7 @@ class Recorder:
             diagnosis = self._diagnose(job)
             scores = {name: stored_score(one) for name, one in job.scores.items()}
             position, text = job.tag
-            self._unsaved.append(StoredRow(position, text, scores, diagnosis))
+            self._unsaved.append(StoredRow(position, text, scores, diagnosis, b"".join(job.keys) or None))
             self._unsaved_bytes += job.size
         self._rows_scored += len(finished)
         self._progress.advance(len(finished))

@@ -47,7 +47,7 @@ def score(data: Any, options: ScoreOptions) -> Run:
         if options.out:
             check_output(options.out, source.paths)
         plan = plan_run(source, metrics, column_map, options.group_by, inputs)
-        with prepared_runner(plan.metrics, options.models) as prepared, Store(home()) as store:
+        with prepared_runner(plan.metrics, options.models) as prepared, Store(home(), create=True) as store:
             new = Run(
                 id=os.urandom(4).hex(),
                 name=options.name,

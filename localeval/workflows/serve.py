@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from localeval.core.errors import InputError, RunIncomplete
-from localeval.judges.connection import is_loopback
+from localeval.judges.connection import api_key, is_loopback
+from localeval.judges.front_door import FrontDoor
 from localeval.judges.loop import run_on_loop
 from localeval.judges.vllm_server import VllmServer
 from localeval.judges.weights import Weights
@@ -21,26 +22,31 @@ def serve(judge: Judge, host: str, port: int, ready: Callable[[str], None]) -> N
         raise InputError(
             f"{chosen}`serve` runs a vLLM model. Pass --judge vllm:MODEL, or a vLLM model from `localeval models`."
         )
-    if not is_loopback(host):
+    key = api_key()
+    if not key and not is_loopback(host):
         raise InputError(
-            f"--host {host} is not a loopback address, and vLLM leaves some routes open even with a key. "
-            "Keep the default, and reach it from other machines through an SSH tunnel."
+            f"--host {host} is not a loopback address, so it needs a key. Set LOCALEVAL_API_KEY here and for each "
+            "client, such as to the output of `openssl rand -hex 24`."
         )
-    server = VllmServer(settings, Weights(settings), listen=(host, _free_port(host, port)))
-    try:
-        run_on_loop(server.wait_until_ready())
-        ready(server.address.url)
-        while server.running:
-            time.sleep(0.5)
-        raise RunIncomplete(f"The vLLM server stopped.{server.failure()}")
-    finally:
-        run_on_loop(server.stop())
+    with _listener(host, port) as listener:
+        server = VllmServer(settings, Weights(settings))
+        try:
+            run_on_loop((door := FrontDoor(server.socket, key)).open(listener))
+            try:
+                run_on_loop(server.wait_until_ready())
+                name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+                ready(f"http://{name}:{listener.getsockname()[1]}/v1")
+                while server.running:
+                    time.sleep(0.5)
+            finally:
+                run_on_loop(door.close())
+            raise RunIncomplete(f"The vLLM server stopped.{server.failure()}")
+        finally:
+            run_on_loop(server.stop())
 
 
-def _free_port(host: str, port: int) -> int:
-    """Checked first, or another server on that port would pass for ours."""
+def _listener(host: str, port: int) -> socket.socket:
     try:
-        with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
-            return int(probe.getsockname()[1])
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise InputError(f"Cannot listen on {host} port {port}: {error.strerror}. Choose another --port.") from None

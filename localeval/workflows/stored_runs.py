@@ -62,7 +62,7 @@ def export_run(id_or_name: str, out: Path, no_text: bool = False) -> Run:
         return run
 
 
-def delete_runs(ids_or_names: Sequence[str]) -> list[str]:
+def delete_runs(ids_or_names: Sequence[str], erase: bool = False) -> list[str]:
     """Finds them all first, so that a misspelt one deletes nothing."""
     with Store(home_path()) as store:
         runs = {run.id: run for run in map(store.find, ids_or_names)}
@@ -70,12 +70,27 @@ def delete_runs(ids_or_names: Sequence[str]) -> list[str]:
             with store.holding(run.id) as held:
                 if not held:
                     raise InputError(f"Run {run.id} is in progress. Stop it first.")
+                if erase:  # First, since only the run knows what is its own.
+                    _erase_traces(store, run)
                 store.delete(run)
+        if erase:
+            store.wipe()
         return list(runs)
 
 
 def prune_cache(older_than_days: float) -> tuple[int, int]:
     """How many answers were removed, and the bytes that the cache now takes."""
-    with closing(Cache(cache_path())) as cache:
+    with closing(Cache(cache_path())) as cache, Store(home_path()) as store:
         removed = cache.prune(older_than_days)
+        store.wipe()
     return removed, cache_path().stat().st_size
+
+
+def _erase_traces(store: Store, run: Run) -> None:
+    """Answers for rows that never finished are known only by when they were saved."""
+    began, ended = store.lifetime(run)
+    with closing(Cache(cache_path())) as cache:
+        cache.erase(store.answer_keys(run), began, ended + 1)
+    for log in (store.home / "logs").glob("*.log"):
+        if log.stat().st_mtime >= began:
+            log.write_bytes(b"")  # A running server may still hold it open.

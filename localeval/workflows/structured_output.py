@@ -17,7 +17,6 @@ from localeval.core.errors import InputError, RequestFailed
 from localeval.core.requests import Ask, Steps
 from localeval.core.row import Row
 from localeval.core.score import Score
-from localeval.core.signature import Signature
 from localeval.engine import single_rows
 from localeval.engine.cache import cache_path
 from localeval.engine.runner import Job, Scorer
@@ -26,8 +25,8 @@ from localeval.judges.settings import Settings
 
 _WRAPPERS: tuple[Any, ...] = (Annotated, typing.Required, typing.NotRequired)
 
-judges_asked: ContextVar[list[Signature] | None] = ContextVar("judges_asked", default=None)
-"""Lets an experiment put into an evaluator's signature the judges that it turned to."""
+judges_asked: ContextVar[list[Job] | None] = ContextVar("judges_asked", default=None)
+"""Tells an experiment which judges an evaluator turned to, and which cached answers it used."""
 
 
 class StructuredJudge:
@@ -49,14 +48,15 @@ class StructuredJudge:
 
     def _submit(self, messages: Any) -> Future[Job]:
         request, judge = Ask(_prompt(messages), self._schema), backend_for(self._settings)
-        if (asked := judges_asked.get()) is not None:
-            asked.append(judge.fingerprint())
 
         def ask(_: Row) -> Steps[Score]:
             [answer] = yield [request]
             return Score(1, answer=answer)
 
-        return single_rows.submit(Job(Row(), [Scorer("answer", ask, (), judge, None)]), cache_path())
+        job = Job(Row(), [Scorer("answer", ask, (), judge, None)])
+        if (asked := judges_asked.get()) is not None:
+            asked.append(job)
+        return single_rows.submit(job, cache_path())
 
     def _answer(self, job: Job) -> Any:
         score = job.scores["answer"]

@@ -76,8 +76,10 @@ def worse_rows(store: Store, pairing: Pairing, metric: str, limit: int) -> list[
     means = [side.means(metric) for side in (pairing.base, pairing.new)]
     found = []
     for unit in np.argsort(gains, kind="stable")[: min(limit, int((gains < -UNCHANGED).sum()))]:
-        before, after = (_row(store, side, unit, metric, worst=side is pairing.new) for side in (pairing.base, pairing.new))
-        details = [row["scores"][metric]["details"] if "scores" in row else {} for row in (before, after)]
+        before, after = (
+            _row(store, side, unit, metric, worst=side is pairing.new) for side in (pairing.base, pairing.new)
+        )
+        details = [row.get("scores", {}).get(metric, {}).get("details", {}) for row in (before, after)]
         found.append(
             {
                 "row": after["row"],

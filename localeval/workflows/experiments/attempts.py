@@ -5,7 +5,7 @@ import inspect
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from localeval.core.encoding import to_json
@@ -31,6 +31,7 @@ class Attempt:
     error: str | None
     execution_time: float
     trace: dict[str, Any] | None
+    answer_keys: set[bytes] = field(default_factory=set, repr=False)
 
     @property
     def inputs(self) -> dict[str, Any]:
@@ -90,12 +91,12 @@ def map_fields(attempts: Sequence[Attempt], asked: Mapping[str, str]) -> dict[st
             found = map_columns(keys, {fields[0]: main} if main and column != "inputs" else {}, (), column)
         except InputError:
             found = {}
-        found = {field: key for field, key in found.items() if field in fields}
+        found = {name: key for name, key in found.items() if name in fields}
         rest = [key for key in keys if key not in found.values()]
         if len(rest) == 1 and not found.keys() & {fields[0], "references"}:
             found[fields[0]] = rest[0]
-        mapping |= {field: f"{column}.{key}" for field, key in found.items()}
-    return mapping | {standard_field(field): path for field, path in asked.items()}
+        mapping |= {name: f"{column}.{key}" for name, key in found.items()}
+    return mapping | {standard_field(name): path for name, path in asked.items()}
 
 
 def _takes(function: Callable[..., Any], name: str) -> bool:

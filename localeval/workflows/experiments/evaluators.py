@@ -11,6 +11,7 @@ from localeval.core.errors import InputError, RunIncomplete, describe
 from localeval.core.run import MetricInfo
 from localeval.core.score import Score
 from localeval.core.signature import Signature
+from localeval.engine.runner import Job
 from localeval.scoring.definition import code_digest
 from localeval.workflows.experiments.attempts import Attempt
 from localeval.workflows.experiments.calling import Caller, bind_by_name, name_of
@@ -50,11 +51,11 @@ class Evaluator:
             attempt.example,
             {},
         )
-        return self._scores(dict(zip(_OF_A_ROW, values, strict=True)), caller)
+        return self._scores(dict(zip(_OF_A_ROW, values, strict=True)), caller, attempt.answer_keys)
 
     def on_all(self, attempts: Sequence[Attempt], caller: Caller) -> dict[str, Score]:
         parts = [(one.inputs, one.outputs, one.example.outputs or {}, one, one.example) for one in attempts]
-        found = self._scores(dict(zip(_OF_ALL_ROWS, map(list, zip(*parts, strict=True)), strict=True)), caller)
+        found = self._scores(dict(zip(_OF_ALL_ROWS, map(list, zip(*parts, strict=True)), strict=True)), caller, set())
         return {self.name: found} if isinstance(found, Score) else found
 
     def info(self, key: str, scores: Sequence[Score]) -> MetricInfo:
@@ -68,8 +69,8 @@ class Evaluator:
         shares = all(0 <= score.value <= 1 for score in scores if score.value is not None)
         return MetricInfo(key, signature, bounds=(0.0, 1.0) if shares else None)
 
-    def _scores(self, values: Mapping[str, Any], caller: Caller) -> dict[str, Score] | Score:
-        asked: list[Signature] = []
+    def _scores(self, values: Mapping[str, Any], caller: Caller, keys: set[bytes]) -> dict[str, Score] | Score:
+        asked: list[Job] = []
         token = judges_asked.set(asked)
         try:
             return _read_result(caller.call(self._call, values), self.name)
@@ -79,7 +80,10 @@ class Evaluator:
             return Score.failed(describe(error))
         finally:
             judges_asked.reset(token)
-            self._judges |= {digest(judge): judge for judge in asked}
+            for job in asked:
+                keys |= job.keys
+                if job.keys and (judge := job.scorers[0].judge):
+                    self._judges[digest(judge.fingerprint())] = judge.fingerprint()
 
 
 def by_key(name: str, results: Sequence[dict[str, Score] | Score]) -> dict[str, list[Score]]:

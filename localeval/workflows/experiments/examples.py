@@ -62,7 +62,7 @@ def add_examples(id_or_name: str, examples: Sequence[Example]) -> Dataset:
 def create_dataset(name: str, description: str | None = None) -> Dataset:
     if not isinstance(name, str) or not name.strip():
         raise InputError(f"A dataset's name must be text, and not {name!r}.")
-    with Datasets(home()) as store:
+    with Datasets(home(), create=True) as store:
         return store.create(name, description)
 
 

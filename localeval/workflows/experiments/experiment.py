@@ -69,7 +69,7 @@ class Experiment:
             stack.enter_context(row_progress(self.show_progress))  # Shows notices between the stages too.
             # The judge is settled first, so that a wrong name costs no call of the app.
             prepared = stack.enter_context(prepared_runner(self.metrics, self.models))
-            store = stack.enter_context(Store(home()))
+            store = stack.enter_context(Store(home(), create=True))
             new = Run(
                 run_id, f"{self.prefix}-{run_id}", timestamp(), self.source, {}, {}, columns, experiment=self.about
             )
@@ -144,7 +144,11 @@ class Experiment:
                     notices.warning("The name %s is taken, so a score of %s is called %s.", key, evaluator.name, name)
                 run.metrics[name], scores[name] = evaluator.info(key, column), column
         rows = [
-            replace(row, scores={name: stored_score(column[row.position]) for name, column in scores.items()})
+            replace(
+                row,
+                scores={name: stored_score(column[row.position]) for name, column in scores.items()},
+                answers=b"".join(made[row.position].answer_keys),
+            )
             for row in store.rows(run)
         ]
         store.save_rows(run, rows)

@@ -1,0 +1,53 @@
+"""Finds a repository of the Hugging Face hub on disk, or asks the hub without a long wait."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+Kind = Literal["model", "dataset"]
+Result = TypeVar("Result")
+
+_PATIENCE_SECONDS = 8
+
+
+def snapshots(name: str, revision: str | None, kind: Kind = "model") -> list[Path]:
+    """Where the hub's cache would hold it, whole or in part."""
+    repository = cache_folder() / f"{kind}s--{name.replace('/', '--')}"
+    if (pointer := repository / "refs" / (revision or "main")).is_file():
+        return [repository / "snapshots" / pointer.read_text().strip()]
+    if revision:
+        return [repository / "snapshots" / revision]
+    return sorted(repository.glob("snapshots/*"))  # A download by commit leaves no pointer.
+
+
+def repository_info(name: str, revision: str | None, kind: Kind = "model") -> Any:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import HfApi
+
+    return _in_time(lambda: HfApi().repo_info(name, revision=revision, repo_type=kind))
+
+
+def cache_folder() -> Path:
+    from huggingface_hub import constants
+
+    return Path(constants.HF_HUB_CACHE)
+
+
+def _in_time(call: Callable[[], Result]) -> Result:
+    """A closed network often drops packets in silence, and a name lookup heeds no time limit."""
+    outcome: Future[Result] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    try:
+        return outcome.result(_PATIENCE_SECONDS)
+    except TimeoutError:
+        raise TimeoutError(f"the hub did not answer in {_PATIENCE_SECONDS} seconds") from None

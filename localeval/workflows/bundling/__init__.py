@@ -1,0 +1,1 @@
+"""Gathers all that a machine with no network needs."""

@@ -1,0 +1,165 @@
+"""What `localeval bundle create` and `verify` do."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from localeval.core import bundle_installer
+from localeval.core.bundle import Bundled, BundledFile, Manifest, read_manifest
+from localeval.core.bundle_installer import MANIFEST, faults, held_files, sha256
+from localeval.core.errors import InputError, RunIncomplete
+from localeval.core.machine_report import report
+from localeval.core.notices import notices
+from localeval.data.writers import write_document
+from localeval.judges.catalogue import DEFAULT_EMBEDDER, best_judge, embedder_settings, fits, judge_settings
+from localeval.judges.hardware import gpus, vllm_executable
+from localeval.judges.settings import Settings
+from localeval.judges.weights import weights_of
+from localeval.report.progress import byte_progress
+from localeval.report.wording import size
+from localeval.workflows.bundling.parts import Part, dataset_part, folder_part, model_part
+from localeval.workflows.bundling.target import Target, read_target
+from localeval.workflows.bundling.transfer import PARTIAL, bring
+from localeval.workflows.bundling.wheels import gather_wheels
+
+_INSTALLER = "install.py"
+
+
+@dataclass(frozen=True)
+class BundleOptions:
+    judges: Sequence[str] = ()
+    embedders: Sequence[str] = ()
+    datasets: Sequence[str] = ()
+    wheels: bool = False
+    extras: Sequence[str] = ()
+    target: Path | None = None
+    trust_remote_code: bool = False
+    dry_run: bool = False
+
+
+def create(folder: Path, options: BundleOptions) -> Manifest:
+    """Adds to the bundle that is there, and mends the files of what is asked for again."""
+    manifest = _existing(folder)
+    target = read_target(options.target) if options.target else None
+    parts = _plan(manifest, options, target)
+    wheels = options.wheels or bool(options.extras)
+    _show_sizes(folder, parts, wheels)
+    if options.dry_run:
+        return manifest
+    try:
+        (folder / PARTIAL).mkdir(parents=True, exist_ok=True)
+        if wheels:
+            _add_wheels(folder, manifest, target, options.extras)
+        with byte_progress(sum(part.size for part in parts), "Gathering") as advance:
+            for part in parts:
+                for name, (source, length) in part.files.items():
+                    manifest.files[name] = bring(source, length, folder, name, manifest.files.get(name), advance)
+    except OSError as error:
+        raise RunIncomplete(f"Cannot fill {folder}: {error}. Mend that, and run the command again to go on.") from None
+    manifest.files = dict(sorted(manifest.files.items()))
+    write_document(manifest.model_dump_json(indent=1) + "\n", folder / MANIFEST)
+    shutil.rmtree(folder / PARTIAL)
+    return manifest
+
+
+def verify(folder: Path) -> dict[str, Any]:
+    files = read_manifest(folder).model_dump()["files"]
+    with byte_progress(sum(file["size"] for file in files.values()), "Checking") as advance:
+        found = faults(folder, files, advance)
+    return {"ok": not any(found.values()), "files": len(files), **found}
+
+
+def _existing(folder: Path) -> Manifest:
+    if (folder / MANIFEST).exists():
+        return read_manifest(folder)
+    if folder.exists() and not (folder / PARTIAL).is_dir() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} holds other things. Name a new or empty folder.")
+    return Manifest(files={})
+
+
+def _plan(manifest: Manifest, options: BundleOptions, target: Target | None) -> list[Part]:
+    """Notes in the manifest what the parts are."""
+    cards = target.gpus if target else gpus()
+    asked = options.judges or ["auto"] * (not manifest.judges)
+    auto, why = best_judge(cards, has_vllm=bool(target or "vllm" in options.extras or vllm_executable()))
+    if "auto" in asked:
+        notices.info("Judge: %s, because %s%s.", auto, "on the target " * bool(target), why)
+    trust = options.trust_remote_code or None
+    chosen = [judge_settings(auto if spec == "auto" else spec, trust_remote_code=trust)[0] for spec in asked]
+    chosen += map(embedder_settings, options.embedders or [DEFAULT_EMBEDDER] * (not manifest.embedders))
+    parts: dict[str, Part] = {}
+
+    def add(part: Part, entries: list[Bundled]) -> None:
+        if parts.setdefault(part.entry.path, part).files != part.files:
+            raise InputError(f"Two things would both be {part.entry.path} in the bundle. Rename one.")
+        for earlier in [one for one in entries if one.path == part.entry.path]:
+            part.entry.asked_as = sorted({*earlier.asked_as, *part.entry.asked_as})
+            entries.remove(earlier)
+        entries.append(part.entry)
+
+    for settings in chosen:
+        if settings.kind == "url":
+            raise InputError(f"{settings.spec} is a server, and has no files. Bundle its model: --judge vllm:MODEL.")
+        if target and not fits(settings.needs, cards):
+            notices.warning("%s does not fit the target's GPUs. See `localeval models`.", settings.spec)
+        if settings.kind == "vllm" and options.wheels and "vllm" not in options.extras:
+            notices.warning("%s needs vLLM. Add --vllm, unless the target has it already.", settings.spec)
+        for weights in weights_of(settings):
+            add(model_part(weights), manifest.models)
+        if settings.prompts:
+            add(folder_part(Path(settings.prompts), "prompts"), [])
+        names = manifest.embedders if settings.kind == "embedder" else manifest.judges
+        names[:] = dict.fromkeys([*names, _portable_spec(settings, manifest)])
+    for spec in options.datasets:
+        add(dataset_part(spec), manifest.datasets)
+    return list(parts.values())
+
+
+def _portable_spec(settings: Settings, manifest: Manifest) -> str:
+    """What it is called on the other machine, where a folder is known by its name alone."""
+
+    def moved(model: str) -> str:
+        path = Path(model).expanduser()
+        return path.resolve().name if path.is_dir() else model
+
+    if not settings.spec.lower().endswith(".toml"):
+        return settings.spec.removesuffix(settings.model) + moved(settings.model) * settings.spec.endswith(
+            settings.model
+        )
+    values = settings.model_dump(exclude_defaults=True)
+    for table, key in ((values, "model"), (values, "prompts"), (values.get("second_reader", {}), "model")):
+        if key in table:
+            table[key] = moved(table[key])
+    manifest.settings[name := Path(settings.spec).name] = values
+    return name
+
+
+def _show_sizes(folder: Path, parts: Sequence[Part], wheels: bool) -> None:
+    for part in parts:
+        revision = f"@{part.entry.revision[:12]}" if part.entry.revision else ""
+        notices.info("%10s  %s%s (licence: %s)", size(part.size), part.entry.name, revision, part.entry.licence)
+    more = ", and the wheels, whose size is known once pip has chosen them" * wheels
+    notices.info("%10s  in all%s", size(sum(part.size for part in parts)), more)
+    lacking = sum(length for part in parts for name, (_, length) in part.files.items() if not (folder / name).exists())
+    place = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if lacking > (free := shutil.disk_usage(place).free):
+        raise InputError(
+            f"The bundle needs {size(lacking)} more, and {place} has {size(free)} free. Use a larger disk."
+        )
+
+
+def _add_wheels(folder: Path, manifest: Manifest, target: Target | None, extras: Sequence[str]) -> None:
+    notices.info("Choosing wheels with pip")
+    wheels = gather_wheels(folder / PARTIAL / "wheels", target, extras)
+    notices.info("%10s  %d wheels", size(sum(wheel.stat().st_size for wheel in wheels)), len(wheels))
+    for name, path in held_files(folder).items():
+        if name.startswith("wheels/"):
+            path.unlink()
+    manifest.files = {name: file for name, file in manifest.files.items() if not name.startswith("wheels/")}
+    (folder / "wheels").mkdir(exist_ok=True)
+    shutil.copyfile(bundle_installer.__file__, folder / _INSTALLER)
+    for path in (folder / _INSTALLER, *(wheel.replace(folder / "wheels" / wheel.name) for wheel in wheels)):
+        manifest.files[path.relative_to(folder).as_posix()] = BundledFile(size=path.stat().st_size, sha256=sha256(path))
+    manifest.target = target.model_dump() if target else report()

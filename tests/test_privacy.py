@@ -1,0 +1,91 @@
+import json
+import sqlite3
+import stat
+from pathlib import Path
+
+import pytest
+from helpers import KEY, STATEMENTS_ONLY, numbered_rows, run, run_json, write_rows
+from standin import StandIn, error
+
+
+def holders(text, folder="."):
+    return [str(path) for path in Path(folder).rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_the_state_folder_is_private_and_ignores_itself(server, exists):
+    if exists:
+        Path("home").mkdir(0o755)
+    run("score", write_rows(numbered_rows(1)), "-m", STATEMENTS_ONLY, "--judge", server.url)
+    assert not any(
+        stat.S_IMODE(Path(name).stat().st_mode) & 0o077 for name in ("home", "home/runs.sqlite", "home/cache.sqlite")
+    )
+    assert Path("home/.gitignore").read_text() == "*\n"
+
+
+def test_erasing_a_run_leaves_none_of_its_text(server):
+    def score(word, name):
+        rows = [
+            {key: text.replace("Box", word) for key, text in row.items() if key != "id"} for row in numbered_rows(30)
+        ]
+        return run_json("score", write_rows(rows), "-m", STATEMENTS_ONLY, "--judge", server.url, "--name", name)
+
+    score("Xylophone", "first")
+    run("runs", "delete", "first")
+    assert holders("Xylophone", "home")
+    score("Kept", "other")
+    with sqlite3.connect("home/cache.sqlite") as cache:  # As if both were of long ago.
+        cache.execute("UPDATE answers SET saved = 1")
+    cache.close()
+    assert score("Xylophone", "second")["usage"]["requests"] == 0
+    Path("home/logs").mkdir()
+    Path("home/logs/vllm-1.log").write_text("Error in request: Xylophone")
+    run("runs", "delete", "second", "--erase")
+    assert holders("Xylophone", "home") == []
+    assert score("Kept", "again")["usage"]["requests"] == 0
+
+
+def test_a_key_is_sent_but_never_kept_or_shown(server, monkeypatch):
+    monkeypatch.setenv("LOCALEVAL_API_KEY", KEY)
+    server.script = lambda call: (
+        error(400, f"Bad header {call.headers['Authorization']}") if "Box 1" in call.prompt else None
+    )
+    done = run(
+        "score", write_rows(numbered_rows(2)), "-m", STATEMENTS_ONLY, "--judge", server.url, "--name", "a", status=1
+    )
+    run("report", "a", "--out", "out.html")
+    assert server.calls[0].headers["Authorization"] == f"Bearer {KEY}"
+    assert holders("Bad header") and not holders(KEY) and KEY not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_a_proxy_never_sees_a_local_judges_traffic(server, monkeypatch, host):
+    proxy = StandIn()
+    for name in ("http_proxy", "HTTP_PROXY", "all_proxy"):
+        monkeypatch.setenv(name, proxy.url.removesuffix("/v1"))
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    try:
+        run(
+            "score",
+            write_rows(numbered_rows(1)),
+            "-m",
+            STATEMENTS_ONLY,
+            "--judge",
+            server.url.replace("127.0.0.1", host),
+        )
+    finally:
+        proxy.stop()
+    assert len(server.calls) == 6 and not proxy.other_paths
+
+
+@pytest.mark.parametrize("data", ["hf:repository", "repository/train.parquet", "saved"])
+def test_no_copy_stays_in_the_datasets_cache(monkeypatch, tmp_path, data):
+    import datasets
+
+    rows = datasets.Dataset.from_list(numbered_rows(3))
+    rows.to_parquet("repository/train.parquet")
+    rows.save_to_disk("saved")
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
+    assert json.loads(run("score", data, "-m", "token_f1", "--out", "scored", "--json").stdout)["rows"] == 3
+    assert [path for path in Path("hub").rglob("*") if path.is_file()] == []

@@ -41,7 +41,9 @@ class Call:
         self.statement = next(iter(quoted("Statement", self.prompt)), None)
         self.passage = next(iter(quoted("Passage, .*?", self.prompt)), None)
         self.evidence = quoted("Evidence", self.prompt)
-        self.is_probe = "qzv" in (self.labels or ())
+        self.pattern = body.get("structured_outputs", {}).get("regex")
+        self.statements = quoted(r"\d+", self.prompt)
+        self.is_probe = "qzv" in (self.labels or self.pattern or ())
 
 
 class StandIn:
@@ -53,6 +55,7 @@ class StandIn:
         self.models = ["stand-in"]
         self.window = 8192
         self.logprobs = self.bare_labels = self.honours_constraints = True
+        self.patterns = False
         self.script = lambda call: None
         self.in_flight = self.most_in_flight = 0
         self._lock = threading.Lock()
@@ -68,6 +71,8 @@ class StandIn:
     def reply(self, call):
         if not self.honours_constraints or (not call.schema and not self.bare_labels):
             return completion("Blue.")
+        if call.is_probe and call.pattern:
+            return completion("1 qzv") if self.patterns else error(400, "No regular expressions here.")
         if call.is_probe:
             return self.label(call, call.labels[0])
         with self._lock:
@@ -90,7 +95,21 @@ class StandIn:
         tokens = [{"token": text[:start]}, {"token": label, "top_logprobs": top}, {"token": text[start + len(label) :]}]
         return completion(text, tokens=tokens if self.logprobs and call.body.get("logprobs") else None)
 
+    def lines(self, labels):
+        tokens = []
+        for number, label in enumerate(labels, 1):
+            top = [
+                {"token": f" {one}", "logprob": math.log(0.8 if one == label else 0.1)}
+                for one in ("yes", "no", "unknown")
+            ]
+            tokens += [{"token": "\n" * (number > 1) + str(number)}, {"token": f" {label}", "top_logprobs": top}]
+        return completion("".join(token["token"] for token in tokens), tokens=tokens)
+
     def _usual(self, call):
+        if call.pattern:
+            return self.lines(
+                ["yes" if any(one in text for text in call.evidence) else "unknown" for one in call.statements]
+            )
         if call.text is not None:
             return completion(json.dumps({"statements": re.split(r"(?<=\.)\s+", call.text)}))
         if call.statement is not None:

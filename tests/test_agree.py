@@ -282,3 +282,33 @@ def test_a_random_sheet_corrects_a_lenient_run():
     rate = run_json("calibrate", "large", "--labels", "sheet.jsonl")["pass_rate"]
     assert rate["ci"][0] < 0.5 < rate["ci"][1] < rate["judge"]
     assert np.ptp(rate["ci"]) < np.ptp(rate["labels_alone"]["ci"])
+
+
+def test_scores_on_another_scale_are_not_cut_at_a_half():
+    rows = [{"stars": n % 5 + 1, "same": n % 5 + 1, "percent": n % 5 * 25} for n in range(20)]
+    command = ["agree", write_rows(rows), "--label", "stars", "--scores"]
+    assert run_json(*command, "same", "--pass-at", 4)["judges"][0]["kappa"] == 1
+    assert run_json(*command, "percent")["judges"][0]["weighted_kappa"] == 1
+    [pair] = run_json("agree", "rows.jsonl", "--scores", "same", "--scores", "percent")["among_judges"]["pairwise"]
+    assert pair["kappa"] is pair["accuracy"] is None and "--threshold" in pair["undefined"]["kappa"]
+
+
+def test_a_nearly_dead_judge_is_not_ranked():
+    rows = [{"label": n % 2, "good": n % 2, "dead": None if n else 1} for n in range(40)]
+    good, dead = run_json("agree", write_rows(rows), "--scores", "dead", "--scores", "good")["judges"]
+    assert (good["n"], good["kappa"], dead["rank"], dead["failed"]) == (40, 1, None, 39)
+
+
+def test_a_lower_is_better_column_is_calibrated_the_right_way_round():
+    rows = [{"noise_sensitivity": n / 20, "label": n < 10} for n in range(20)]
+    fitted = run_json("calibrate", write_rows(rows), "--label", "label", "--scores", "noise_sensitivity")
+    assert fitted["slope"] > 0 and fitted["cross_validated"]["kappa"]["after"] > 0.8
+
+
+def test_one_line_of_a_sheet_labels_one_row():
+    write_rows([{"user_input": f"Q{n % 30}", "score": n % 2} for n in range(300)])
+    run("calibrate", "rows.jsonl", "--sheet", "sheet.jsonl", "--sheet-rows", 40)
+    write_rows([line | {"label": int(line["user_input"][1:]) % 2} for line in read_rows("sheet.jsonl")], "sheet.jsonl")
+    assert (
+        run_json("calibrate", "rows.jsonl", "--labels", "sheet.jsonl", "--scores", "score")["labels"]["labelled"] == 40
+    )

@@ -172,3 +172,16 @@ def test_the_pytest_plugin_shows_the_worst_rows_and_is_free_when_unused():
     )
     done = subprocess.run([sys.executable, "-m", "pytest", "-q", "test_mine.py"], capture_output=True, text=True)
     assert "1 failed, 1 passed" in done.stdout and "question: Secret 0?" in done.stdout
+
+
+def test_a_sustained_check_minds_lost_rows_and_passes_over_other_data():
+    given_run("nightly", [1] * 5, ids=range(100, 105))
+    for values in ([1, 1, 0, 0], [1, 1], [1, 1]):
+        given_run("nightly", values)
+    assert "--max-lost" in run("gate", "nightly", "--sustained", 2, status=1).stdout
+
+
+def test_nearly_constant_scores_can_be_reported():
+    given_run("a", [3.3, 1.1 + 2.2])
+    run("report", "a", "--out", "out.html")
+    assert "3.300" in Path("out.html").read_text()

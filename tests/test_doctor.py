@@ -2,6 +2,7 @@ import itertools
 import sys
 
 from helpers import SMALL_JUDGE, run, run_json, script
+from standin import completion
 
 
 def test_it_reports_on_this_machine_and_tries_a_real_judge():
@@ -26,7 +27,13 @@ def test_each_problem_of_a_gpu_box_comes_with_its_fix(tmp_path, monkeypatch):
 
 def test_a_judge_that_wavers_or_ignores_constraints_is_an_error(server):
     turns = itertools.count()
-    server.script = lambda call: call.statement and server.label(call, "yes" if next(turns) < 4 else "no")
+
+    def wavers(call):
+        if "colour" in call.fields:
+            return completion('{"colour": "qzv"}')
+        return call.statement and server.label(call, "yes" if next(turns) < 4 else "no")
+
+    server.script = wavers
     assert run_json("doctor", "--judge", server.url, status=1)["judge"]["repeatable"] is False
     server.honours_constraints = False
     assert "ignores the JSON schema" in run("doctor", "--judge", server.url, status=1).stdout

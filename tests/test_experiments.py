@@ -282,3 +282,73 @@ def test_the_example_app_runs_and_its_variants_differ():
     assert list(metrics) == ["correctness", "relevance", "groundedness", "retrieval_relevance"]
     assert metrics["correctness"]["paired"] == 8 and metrics["correctness"]["delta"] < 0
     assert len(run_json("show", "paragraphs")["worst"][0]["retrieved_contexts"]) == 6
+
+
+def test_reused_and_changed_objects_do_not_touch_other_rows_or_evaluators(client):
+    state = {}
+
+    def reuses(inputs):
+        state["answer"] = f"{inputs.pop('question')[:-1]} is red."
+        return state
+
+    def spoils(outputs, reference_outputs):
+        return outputs.clear() is reference_outputs.clear()
+
+    results = client.evaluate(reuses, data="boxes", evaluators=[spoils, same, "exact_match"], num_repetitions=2)
+    assert results["same"] == results["exact_match"] == [1] * 8
+
+
+def test_streams_and_models_are_read_as_outputs(client):
+    class Reply(BaseModel):
+        answer: str
+
+    def streams(inputs):
+        yield from (inputs["question"][:-1], " is red.")
+
+    for target in (streams, lambda inputs: Reply(answer="".join(streams(inputs)))):
+        assert evaluate(target, "boxes", ["exact_match"])["exact_match"] == [1] * 4
+    assert client.evaluate(lambda inputs: "cut \ud83d", data="boxes").to_pandas()["outputs.output"][0] == "cut \ufffd"
+
+
+def test_more_of_langsmiths_calls(client):
+    client.create_examples(dataset_name="boxes", examples=[EXAMPLES[0] | {"split": "test"}])
+    with pytest.raises(InputError, match="Did you mean outputs"):
+        client.create_examples(dataset_name="boxes", examples=[{"inputs": {}, "output": {}}])
+
+    def retrieved(run):
+        return run.child_runs[0].child_runs[0].outputs["output"][0].page_content == "Box 0 is red."
+
+    tests = list(client.list_examples(dataset_name="boxes", splits=["test"], as_of="latest"))
+    results = client.evaluate(app, iter(tests), [retrieved], [lambda runs: 1, lambda runs: 2])
+    assert results["retrieved"] == [1] and list(results.summary_scores.values()) == [1, 2]
+    assert results.summary["experiment"]["dataset"]["version"] == 2
+    client.delete_examples([tests[0].id])
+    assert client.read_dataset(dataset_name="boxes").example_count == 4
+
+
+def test_a_graders_bad_row_fails_alone_and_its_dead_judge_ends_the_run(client, server):
+    from langchain_core.prompts import ChatPromptTemplate
+
+    server.script = lambda call: completion('{"explanation": "So.", "correct": true}')
+    grader = Judge(server.url).with_structured_output(Grade)
+    chain = ChatPromptTemplate([("user", "Grade {answer}")]) | grader
+
+    def twice(outputs):
+        return chain.invoke(outputs) == grader.invoke(input=outputs["answer"].removeprefix("Blue."))
+
+    for calls in (5, 10):
+        assert client.evaluate(app, "boxes", [twice], cache=False).summary["metrics"]["twice"]["scored"] == 2
+        assert len(server.calls) == calls
+    server.script = lambda call: (503, {})
+    with pytest.raises(RunIncomplete, match="outputs are kept"):
+        client.evaluate(app, "boxes", [twice])
+
+
+def test_an_evaluator_can_say_that_lower_is_better(client):
+    def length(outputs):
+        return len(outputs["output"]) + 0.3
+
+    length.higher_is_better = False
+    for name in ("lengthy", "brief"):
+        client.evaluate(lambda inputs, name=name: name, "boxes", [length], experiment_prefix=name)
+    assert run_json("compare", "lengthy", "brief")["metrics"]["length"]["better"] == 4

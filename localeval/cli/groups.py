@@ -93,6 +93,7 @@ class Judging(Engine):
     embedder: options.Embedder = None
     prompts: Annotated[Path | None, _in("Judge", "A folder of your own prompt templates.")] = None
     concurrency: Annotated[int | None, _in("Judge", "Requests in flight to a server.", min=1)] = None
+    fast: Annotated[bool, _in("Judge", "Split by rules, so that a chat judge writes only verdicts.", "--fast")] = False
     explain: Annotated[bool, _in("Judge", "Have the judge give a reason for each verdict.", "--explain")] = False
     no_cache: Annotated[bool, _in("Judge", "Neither read nor keep cached answers.", "--no-cache")] = False
     ray: Annotated[str | None, _in("Ray", "local, auto or HOST:PORT.", metavar="ADDRESS")] = None
@@ -102,7 +103,9 @@ class Judging(Engine):
         # Among several judges, an option applies to those of its kind.
         several = len(self.judge or ()) > 1
         model = None if several and not str(spec).startswith("http") else self.judge_model
-        return super().make_judge(spec, judge_model=model, prompts=self.prompts, concurrency=self.concurrency)
+        return super().make_judge(
+            spec, judge_model=model, prompts=self.prompts, concurrency=self.concurrency, fast=self.fast
+        )
 
     def options(self, **more: Any) -> "ModelOptions":
         from localeval.workflows.runners import ModelOptions

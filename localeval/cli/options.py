@@ -14,7 +14,7 @@ JudgeSpec = Annotated[
     list[str] | None,
     typer.Option(
         "--judge",
-        help="auto (the default), vllm:MODEL, hf:MODEL, verifier:MODEL, a URL, FILE.toml or a name from `models`.",
+        help="auto (default), vllm:MODEL, hf:MODEL, verifier:MODEL, cascade:A,B, a URL, FILE.toml or a catalogue name.",
         rich_help_panel=_JUDGE,
     ),
 ]

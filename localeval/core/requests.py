@@ -104,6 +104,7 @@ class Verdict:
     model: str
     reason: str | None = None
     passage: Passage | None = None
+    passed_on: bool = False  # To a cascade's second judge.
 
     @property
     def supported(self) -> bool:
@@ -118,6 +119,7 @@ class Choice:
     probabilities: Mapping[str, float] | None
     model: str
     reason: str | None = None
+    passed_on: bool = False
 
 
 Request: TypeAlias = Split | Verify | Choose | Ask | Embed

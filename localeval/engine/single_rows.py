@@ -13,7 +13,7 @@ from localeval.engine.runner import Job, Runner
 class _Desk:
     """A runner on a thread that lives as long as there is work."""
 
-    def __init__(self, key: object, cache: Path) -> None:
+    def __init__(self, key: object, cache: Path | None) -> None:
         self.inbox: list[Job] = []
         self.runner = Runner(Cache(cache))
         threading.Thread(target=self._serve, args=(key,), name="localeval-rows", daemon=True).start()
@@ -52,7 +52,7 @@ _desks: dict[object, _Desk] = {}
 os.register_at_fork(after_in_child=_desks.clear)
 
 
-def submit(job: Job, cache: Path) -> Future[Job]:
+def submit(job: Job, cache: Path | None) -> Future[Job]:
     future: Future[Job] = Future()
     job.tag = future
     # A desk for each set of models, so that a judge that breaks fails only its own callers.

@@ -34,13 +34,24 @@ def judge_settings(spec: str | None, **overrides: Any) -> tuple[Settings, str | 
     if settings.kind == "embedder":
         raise InputError(f"{spec} is an embedder, not a judge. Pass it as --embedder.")
     given = {name: value for name, value in overrides.items() if value is not None}
-    if "model" in given and settings.kind != "url":
+    if "model" in given and settings.kind not in ("url", "cascade"):
         raise InputError("--judge-model picks among the models of a judge URL. Otherwise write --judge vllm:MODEL.")
     given["engine"] = {
         name.lstrip("-").replace("_", "-"): value
         for name, value in [*settings.engine.items(), *given.get("engine", {}).items()]
     }
     return make_settings({**settings.model_dump(), **given, "spec": spec}, f"the judge {spec}"), choice
+
+
+def stages(settings: Settings) -> list[Settings]:
+    """The judges that do the work: a cascade's two, of which the second gets its options, or else itself."""
+    if settings.kind != "cascade":
+        return [settings]
+    named = {"model", "engine", "prompts", "concurrency", "fast", "trust_remote_code"}
+    options = settings.model_dump(include=named, exclude_defaults=True)
+    if any((_named(spec) or _from_spec(spec)).kind == "cascade" for spec in settings.judges):
+        raise InputError("A cascade cannot hold another. Name two plain judges.")
+    return [judge_settings(settings.judges[0])[0], judge_settings(settings.judges[1], **options)[0]]
 
 
 def embedder_settings(spec: str | None) -> Settings:
@@ -91,7 +102,7 @@ def auto_judge() -> tuple[str, str]:
 
 
 def _named(spec: str) -> Settings | None:
-    if not spec.lower().endswith(".toml"):
+    if not spec.lower().endswith(".toml") or spec.startswith("cascade:"):
         return catalogue().get(spec)
     path = Path(spec).expanduser()
     if not path.exists() and (bundle := current_bundle()) and (values := bundle.manifest.settings.get(path.name)):
@@ -104,10 +115,12 @@ def _from_spec(spec: str) -> Settings:
     kind, colon, model = spec.partition(":")
     if kind in ("http", "https"):
         return make_settings({"kind": "url", "url": spec}, "the judge URL")
+    if kind == "cascade":
+        return make_settings({"kind": kind, "judges": [one.strip() for one in model.split(",")]}, f"The judge {spec}")
     if colon and kind in ("vllm", "hf", "verifier"):
         second = catalogue()[EMBEDDED_JUDGE].second_reader if kind == "verifier" else None
         return make_settings({"kind": kind, "model": model, "second_reader": second}, f"The judge {spec}")
     raise InputError(
         f"Unknown judge {spec!r}.{did_you_mean(spec, catalogue())} Use vllm:MODEL, hf:MODEL, verifier:MODEL, "
-        "a URL such as http://127.0.0.1:8000/v1, FILE.toml, or a name from `localeval models`."
+        "cascade:FIRST,SECOND, a URL such as http://127.0.0.1:8000/v1, FILE.toml, or a name from `localeval models`."
     )

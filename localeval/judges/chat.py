@@ -1,55 +1,47 @@
 """The generative judge: turns requests into constrained calls to a chat model, and validates every reply."""
 
 import json
+import math
 import string
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 from localeval.core.backend import Changeable
 from localeval.core.errors import RequestFailed, RunIncomplete, TooLong
 from localeval.core.requests import Ask, Choice, Choose, Request, Split, Template, Verdict, VerdictLabel, Verify
 from localeval.core.signature import Signature
-from localeval.judges.completion import Call, ChatModel, Completion, label_probabilities, object_schema
+from localeval.judges.chat_calls import ChatCalls, Parts, Unusable
+from localeval.judges.chat_splitting import split_by_model
+from localeval.judges.completion import ChatModel, Completion
 from localeval.judges.reading import choose_in_pieces, verify_in_pieces
 from localeval.judges.scheduling import together
 from localeval.judges.templates import Templates
-from localeval.text.claims import claim_in
-from localeval.text.sentences import sentence_spans
-from localeval.text.words import estimate_tokens, terms
+from localeval.text.evidence import Evidence
+from localeval.text.statements import split_by_rules
+from localeval.text.words import estimate_tokens
 
-Parsed = TypeVar("Parsed")
-Parts = list[tuple[str, str]]
-
-ADAPTER_VERSION = "chat1"  # Raise it with any change here, or in what it calls, that can change an answer.
+ADAPTER_VERSION = "chat2"  # Raise it with any change here, or in what it calls, that can change an answer.
 
 _VERDICTS: dict[str, VerdictLabel] = {"yes": "supported", "no": "contradicted", "unknown": "not_stated"}
-_STATEMENTS = object_schema(statements={"type": "array", "items": {"type": "string"}, "minItems": 1})
-_ANY_STATEMENTS = object_schema(statements={"type": "array", "items": {"type": "string"}})
-_SPLIT_PIECE_TOKENS = 300
 _FAILURES_IN_A_ROW = 100
-_LEAST_KEPT = 0.5
-_REASON_TOKENS = 128
 _INSTRUCTION_TOKENS = 768
-# Each try after the first gets a larger budget, and a penalty that breaks the loops that small models fall into.
-_TRIES = ((1, 0.0), (2, 0.5), (3, 2.0))
-
-
-class _Unusable(RequestFailed):
-    """The reply was cut or invalid."""
+_MOST_TOGETHER = 9  # Each count is a grammar to compile.
 
 
 class ChatJudge:
-    def __init__(self, model: ChatModel, templates: Templates) -> None:
+    def __init__(self, model: ChatModel, templates: Templates, fast: bool = False, one_by_one: bool = False) -> None:
+        self._calls = ChatCalls(model, templates)
+        self._fast, self._one_by_one = fast, one_by_one
         self._model = model
         self._templates = templates
         self._failures = 0
 
     def fingerprint(self, templates: Iterable[str] = ()) -> Signature:
-        prompts = self._templates.digest(["split", "verify", "choose", "ask", "retry", *templates])
-        return {**self._model.fingerprint(), "prompts": prompts, "adapter": ADAPTER_VERSION}
+        prompts = self._templates.digest(["split", "verify", "verify_together", "choose", "ask", "retry", *templates])
+        modes = ({"split": "rules"} if self._fast else {}) | ({"verdicts": "one by one"} if self._one_by_one else {})
+        return {**self._model.fingerprint(), **modes, "prompts": prompts, "adapter": ADAPTER_VERSION}
 
     def refresh(self) -> None:
         self._templates.refresh()
@@ -73,9 +65,7 @@ class ChatJudge:
     async def _answer(self, request: Request) -> Any:
         match request:
             case Split():
-                spans = sentence_spans(request.text)
-                claims = [(start, end) for start, end in spans if claim_in(request.text[start:end])]
-                return list(dict.fromkeys(await self._split(request, claims or spans)))
+                return split_by_rules(request.text) if self._fast else await split_by_model(self._calls, request)
             case Verify():
                 return await self._verify(request)
             case Choose():
@@ -87,45 +77,35 @@ class ChatJudge:
     async def close(self) -> None:
         await self._model.close()
 
-    async def _split(self, request: Split, spans: Sequence[tuple[int, int]], may_be_empty: bool = False) -> list[str]:
-        """The statements of some of a text's sentences. A long stretch, or one whose reply was cut, is halved."""
-        start, end = spans[0][0], spans[-1][1]
-        text = request.text[start:end]
-        several = len(spans) > 1
-        if not several or estimate_tokens(text) <= _SPLIT_PIECE_TOKENS:
-            earlier = request.text[max(0, start - 300) : start].strip()
-            parts = self._templates.render("split", text=text, question=request.question, earlier=earlier)
-            budget = 48 + 2 * estimate_tokens(text) + min(estimate_tokens(request.question or ""), 64)
-            call = await self._call(parts, budget, schema=_ANY_STATEMENTS if may_be_empty else _STATEMENTS)
-            try:
-                read = partial(_read_statements, may_be_empty=may_be_empty)
-                statements = await self._generate(call, read, tries=1 if several else len(_TRIES))
-            except (_Unusable, TooLong):
-                if not several:
-                    raise
-            else:
-                # A sentence that left little trace is put to the judge alone, which may still find no claim in it.
-                kept = terms(" ".join(statements))
-                own = {span: terms(request.text[span[0] : span[1]]) for span in spans if several}
-                lost = [span for span, found in own.items() if len(found & kept) < _LEAST_KEPT * len(found)]
-                again = await together(self._split(request, [span], may_be_empty=True) for span in lost)
-                return [*statements, *chain.from_iterable(again)]
-        middle = len(spans) // 2
-        first, second = await together([self._split(request, spans[:middle]), self._split(request, spans[middle:])])
-        return first + second
-
     async def _verify(self, request: Verify) -> list[Verdict]:
+        room = await self._room(request.question or "")
+        known: dict[tuple[str, ...], Choice] = {}
+
         async def check(statement: str, texts: list[str]) -> Verdict:
             def render(form: str) -> Parts:
                 return self._templates.render(
                     "verify", statement=statement, evidence=texts, question=request.question, form=form
                 )
 
-            choice = await self._pick(render, tuple(_VERDICTS), request.explain)
+            choice = known.get((statement, *texts)) or await self._calls.pick(render, tuple(_VERDICTS), request.explain)
             probability = choice.probabilities["yes"] if choice.probabilities else None
             return Verdict(statement, _VERDICTS[choice.label], probability, choice.model, choice.reason)
 
-        return await verify_in_pieces(request, check, await self._room(request.question or ""))
+        async def check_together(statements: Sequence[str], texts: list[str]) -> None:
+            parts = self._templates.render(
+                "verify_together", statements=statements, evidence=texts, question=request.question
+            )
+            with suppress(Unusable, TooLong):  # Then each is asked about alone.
+                choices = await self._calls.pick_each(parts, tuple(_VERDICTS), len(statements))
+                known.update(((one, *texts), choice) for one, choice in zip(statements, choices, strict=True))
+
+        statements = request.statements
+        if len(statements) > 1 and not (request.explain or self._one_by_one) and (await self._model.traits()).patterns:
+            evidence = Evidence(request.evidence)
+            if len(pieces := evidence.pieces(room)) == 1:
+                groups = math.ceil(len(statements) / _MOST_TOGETHER)
+                await together(check_together(statements[n::groups], evidence.texts(pieces[0])) for n in range(groups))
+        return await verify_in_pieces(request, check, room)
 
     async def _choose(self, request: Choose) -> Choice:
         prompt = self._prompt(request.prompt)
@@ -140,7 +120,7 @@ class ChatJudge:
             def render(form: str) -> Parts:
                 return self._templates.render("choose", prompt=prompt, passage=passage, options=meaning, form=form)
 
-            choice = await self._pick(render, keys, request.explain)
+            choice = await self._calls.pick(render, keys, request.explain)
             shares = choice.probabilities and {meaning[key]: share for key, share in choice.probabilities.items()}
             return replace(choice, label=meaning[choice.label], probabilities=shares)
 
@@ -149,55 +129,13 @@ class ChatJudge:
     async def _ask(self, request: Ask) -> str:
         schema = json.dumps(request.schema.model_json_schema(), ensure_ascii=False)
         parts = self._templates.render("ask", prompt=self._prompt(request.prompt), schema=schema)
-        call = await self._call(parts, request.max_tokens, schema=schema)
+        call = await self._calls.call(parts, request.max_tokens, schema=schema)
 
         def read(reply: Completion) -> str:
             request.schema.model_validate_json(reply.text)
             return reply.text
 
-        return await self._generate(call, read)
-
-    async def _pick(self, render: Callable[[str], Parts], labels: tuple[str, ...], explain: bool) -> Choice:
-        traits = await self._model.traits()
-        form = "reasoned" if explain else "label" if traits.bare_labels else "json"
-        reason = {"reason": {"type": "string"}} if explain else {}
-        schema = None if form == "label" else object_schema(**reason, verdict={"type": "string", "enum": labels})
-        budget = max(map(len, labels)) + (2 if form == "label" else 24) + _REASON_TOKENS * explain
-
-        def read(reply: Completion) -> Choice:
-            fields = json.loads(reply.text) if schema else {"verdict": reply.text.strip()}
-            label = fields["verdict"]
-            if label not in labels or (explain and not isinstance(fields["reason"], str)):
-                raise ValueError(f"expected one of {', '.join(labels)}")
-            why = fields["reason"].strip() if explain else None
-            return Choice(label, label_probabilities(reply, label, labels), traits.name, why)
-
-        return await self._generate(await self._call(render(form), budget, schema=schema, labels=labels), read)
-
-    async def _call(self, parts: Parts, max_tokens: int, schema: str | None, labels: tuple[str, ...] = ()) -> Call:
-        defuse = (await self._model.traits()).control_tokens.defuse
-        messages = tuple(("user" if role == "prompt" else role, defuse(text)) for role, text in parts)
-        return Call(messages, max_tokens, schema, labels)
-
-    async def _generate(self, call: Call, read: Callable[[Completion], Parsed], tries: int = len(_TRIES)) -> Parsed:
-        first = call
-        for factor, penalty in _TRIES[:tries]:
-            budget = call.max_tokens * factor
-            reply = await self._model.complete(replace(call, max_tokens=budget, frequency_penalty=penalty))
-            problem = f"was cut at its limit of {budget} tokens"
-            if reply.finished:
-                try:
-                    return read(reply)
-                except (ValueError, LookupError, TypeError) as error:
-                    problem = f"was not valid ({' '.join(str(error).split())[:200]})"
-                    call = self._reminded(first)
-        raise _Unusable(f"The judge's reply {problem}, on the last of {tries} tries: {reply.text[:80]!r}")
-
-    def _reminded(self, call: Call) -> Call:
-        """A greedy model that ignores the grammar would repeat itself to the same prompt."""
-        *earlier, (role, text) = call.messages
-        reminder = self._templates.render("retry", schema=call.schema, labels=call.labels)[0][1]
-        return replace(call, messages=(*earlier, (role, f"{text}\n\n{reminder}")))
+        return await self._calls.generate(call, read)
 
     async def _room(self, fixed_text: str) -> int:
         """The tokens that the window leaves for evidence."""
@@ -206,14 +144,3 @@ class ChatJudge:
 
     def _prompt(self, prompt: str | Template) -> str:
         return prompt if isinstance(prompt, str) else self._templates.render(prompt.name, **prompt.values)[0][1]
-
-
-def _read_statements(reply: Completion, may_be_empty: bool) -> list[str]:
-    statements = json.loads(reply.text)["statements"]
-    if not isinstance(statements, list) or not all(isinstance(statement, str) for statement in statements):
-        raise ValueError("expected a list of strings")
-    # An escape can spell half of a surrogate pair, which no tokenizer takes.
-    kept = [text.strip().encode(errors="replace").decode() for text in statements if text.strip()]
-    if not kept and not may_be_empty:
-        raise ValueError("it held no statement")
-    return kept

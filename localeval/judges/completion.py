@@ -16,13 +16,14 @@ PAST_THE_WINDOW = re.compile(r"context (?:length|size|window)|maximum (?:model|c
 
 @dataclass(frozen=True)
 class Call:
-    """One greedy, constrained generation: of JSON under `schema`, or else of one of the `labels` alone."""
+    """One greedy, constrained generation: of JSON under `schema`, of text that fits `pattern`, or of one of the `labels`."""
 
     messages: tuple[tuple[str, str], ...]
     max_tokens: int
     schema: str | None = None
     labels: tuple[str, ...] = ()
     frequency_penalty: float = 0
+    pattern: str | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Traits:
     window: int
     control_tokens: ControlTokens
     bare_labels: bool = True  # Whether it can be held to a label with no JSON around it.
+    patterns: bool = False  # Whether it can be held to a regular expression.
 
 
 class ChatModel(Protocol):
@@ -71,10 +73,14 @@ def response_format(schema: str) -> dict[str, object]:
     return {"type": "json_schema", "json_schema": {"name": "reply", "schema": json.loads(schema)}}
 
 
-def label_probabilities(completion: Completion, label: str, labels: Sequence[str]) -> dict[str, float] | None:
-    """Each label's share of the probability at the token where the reply's last label begins."""
+def numbered_lines(labels: Sequence[str], count: int) -> str:
+    return r"\n".join(f"{number} ({'|'.join(labels)})" for number in range(1, count + 1))
+
+
+def label_probabilities(completion: Completion, at: int, label: str, labels: Sequence[str]) -> dict[str, float] | None:
+    """Each label's share of the probability at the token where a label begins, `at` that place in the reply."""
     written = "".join(token.text for token in completion.tokens)
-    start = written.rfind(completion.text[completion.text.rfind(label) :].rstrip())
+    start = written.rfind(completion.text[at:].rstrip())
     if start < 0:
         return None
     for token in completion.tokens:

@@ -75,5 +75,5 @@ def usable_cores() -> int:
 
 def vllm_executable() -> str | None:
     if named := os.environ.get("LOCALEVAL_VLLM"):
-        return shutil.which(Path(named).expanduser())
+        return shutil.which(str(Path(named).expanduser()))
     return shutil.which("vllm", path=Path(sys.executable).parent) or shutil.which("vllm")

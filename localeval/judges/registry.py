@@ -5,11 +5,12 @@ import os
 import threading
 
 from localeval.core.backend import Backend, Changeable
+from localeval.judges.catalogue import stages
 from localeval.judges.loop import run_on_loop
 from localeval.judges.settings import Settings
 from localeval.judges.templates import Templates
 
-_lock = threading.Lock()
+_lock = threading.RLock()
 _backends: dict[str, Backend] = {}
 
 
@@ -39,6 +40,11 @@ def _build(settings: Settings) -> Backend:
         from localeval.judges.embedder import Embedder
 
         return Embedder(settings)
+    if settings.kind == "cascade":
+        from localeval.judges.cascade import Cascade
+
+        first, second = map(backend_for, stages(settings))
+        return Cascade(first, second, settings.doubt)
     if settings.kind == "verifier":
         from localeval.judges.verifier import VerifierJudge
 
@@ -49,11 +55,12 @@ def _build(settings: Settings) -> Backend:
     if settings.kind == "hf":
         from localeval.judges.local_model import LocalModel
 
-        return ChatJudge(LocalModel(settings), templates)
+        return ChatJudge(LocalModel(settings), templates, settings.fast)
     from localeval.judges.server_model import ServerModel
     from localeval.judges.vllm_server import ManagedModel
 
-    return ChatJudge((ManagedModel if settings.kind == "vllm" else ServerModel)(settings, templates), templates)
+    model = (ManagedModel if settings.kind == "vllm" else ServerModel)(settings, templates)
+    return ChatJudge(model, templates, settings.fast, settings.one_by_one)
 
 
 atexit.register(close_backends)

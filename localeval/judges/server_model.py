@@ -1,8 +1,10 @@
 """A chat model behind an OpenAI-compatible server."""
 
 import json
+import re
 import time
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +12,16 @@ from localeval.core.backend import current_ticket
 from localeval.core.errors import InputError, RequestFailed
 from localeval.core.notices import notices
 from localeval.core.signature import Signature
-from localeval.judges.completion import UNSTATED_WINDOW, Call, Completion, Token, Traits, object_schema, response_format
+from localeval.judges.completion import (
+    UNSTATED_WINDOW,
+    Call,
+    Completion,
+    Token,
+    Traits,
+    numbered_lines,
+    object_schema,
+    response_format,
+)
 from localeval.judges.connection import Address, Connection, Rejected, ServerDown
 from localeval.judges.control_tokens import ControlTokens
 from localeval.judges.loop import judge_loop, run_on_loop
@@ -161,10 +172,16 @@ class ServerModel:
         self._connection = Connection(*addresses)
         listing = self._connected_to = await self._list(self._connection)
         stated = [window for window in (listing.window, self._settings.context) if window]
-        return Traits(listing.model, min(stated or [UNSTATED_WINDOW]), control_tokens, await self._probe(listing.model))
+        await self._probe(listing.model)
+        bare = Call(self._probe_messages, 12, labels=_PROBE_LABELS)
+        shortcuts = [False, False]
+        for place, call in enumerate((bare, replace(bare, pattern=numbered_lines(_PROBE_LABELS, 1)))):
+            with suppress(Rejected):
+                shortcuts[place] = await self._honours(call, listing.model)
+        return Traits(listing.model, min(stated or [UNSTATED_WINDOW]), control_tokens, *shortcuts)
 
-    async def _probe(self, model: str) -> bool:
-        """Finds the dialect, checks that the server honours a schema, and says if it honours bare labels too."""
+    async def _probe(self, model: str) -> None:
+        """Finds the dialect, and checks that the server honours a schema."""
         for dialect in _DIALECTS:
             self._dialect = dialect
             try:
@@ -179,16 +196,13 @@ class ServerModel:
                 f"The judge {model} ignores the JSON schema that it is sent, so its replies cannot be trusted. "
                 "Use a server with structured outputs, such as `localeval serve`."
             )
-        try:
-            return await self._honours(Call(self._probe_messages, 8, labels=_PROBE_LABELS), model)
-        except Rejected:
-            return False
 
     async def _honours(self, call: Call, model: str) -> bool:
         for _ in range(2):
             reply = await self._send(call, model)
             try:
-                if (json.loads(reply.text)["verdict"] if call.schema else reply.text.strip()) in _PROBE_LABELS:
+                said = json.loads(reply.text)["verdict"] if call.schema else reply.text.strip()
+                if re.fullmatch(call.pattern, said) if call.pattern else said in _PROBE_LABELS:
                     return True
             except (ValueError, LookupError, TypeError):
                 continue
@@ -209,9 +223,10 @@ class ServerModel:
         if call.schema:
             body["response_format"] = response_format(call.schema)
         else:
-            body["structured_outputs"] = {"choice": call.labels}
+            body["structured_outputs"] = {"regex": call.pattern} if call.pattern else {"choice": call.labels}
         if call.labels and self._dialect.top_logprobs:
-            body |= {"logprobs": True, "top_logprobs": self._dialect.top_logprobs}
+            # The grammar leaves only a few tokens for each label, and the server works for each that it lists.
+            body |= {"logprobs": True, "top_logprobs": min(self._dialect.top_logprobs, 3 * len(call.labels))}
         if call.frequency_penalty:
             body["frequency_penalty"] = call.frequency_penalty
         if self._dialect.template_options:

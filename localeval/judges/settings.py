@@ -34,12 +34,16 @@ class Needs(_Table):
 
 class Settings(ModelRef):
     format: int = FORMAT
-    kind: Literal["vllm", "url", "hf", "verifier", "embedder"]
+    kind: Literal["vllm", "url", "hf", "verifier", "cascade", "embedder"]
 
     url: str | list[str] | None = None  # Several are replicas of one model.
     dtype: Literal["float32", "float16", "bfloat16", "int8"] | None = None
     context: int | None = Field(default=None, ge=1024)
     thinking: bool = False
+    fast: bool = False
+    one_by_one: bool = False
+    judges: list[str] = []  # A cascade's two.
+    doubt: tuple[float, float] = (0.1, 0.9)
     engine: dict[str, Any] = {}
     second_reader: ModelRef | None = None
     prompts: str | None = None
@@ -57,9 +61,14 @@ class Settings(ModelRef):
 def make_settings(values: dict[str, Any], source: str) -> Settings:
     settings = validated(Settings, values, source)
     required = "url" if settings.kind == "url" else "model"
-    if not getattr(settings, required):
+    if settings.kind == "cascade":
+        if len(settings.judges) != 2 or not 0 <= settings.doubt[0] <= 0.5 <= settings.doubt[1] <= 1:
+            raise InputError(
+                f"{source} needs two judges, as in cascade:embedded,qwen3-8b, and a doubt on both sides of 0.5."
+            )
+    elif not getattr(settings, required):
         raise InputError(f'{source} names no {required}. Add one, as in vllm:ORG/NAME or {required} = "...".')
-    if settings.engine and settings.kind != "vllm":
+    if settings.engine and settings.kind not in ("vllm", "cascade"):
         raise InputError(f"Engine options apply to a vllm: judge, and {source} is not one. Leave them out.")
     if settings.dtype == "int8" and settings.kind != "verifier":
         raise InputError(f"{source}: dtype int8 is for a verifier. For vLLM, set the engine option quantization.")
@@ -75,4 +84,6 @@ def read_settings(path: Path) -> Settings:
         name = table.get(key) if isinstance(table, dict) else None
         if table and name and isinstance(name, str) and (path.parent / name).is_dir():
             table[key] = str((path.parent / name).resolve())
+    if isinstance(judges := values.get("judges"), list):
+        values["judges"] = [str(path.parent.resolve() / one) if str(one).endswith(".toml") else one for one in judges]
     return make_settings(values, str(path))

@@ -7,9 +7,12 @@ from typing import Any
 
 from localeval.core.clock import work_clock
 from localeval.core.errors import InputError, LocalevalError, describe
+from localeval.core.machine_report import ask_gpus
 from localeval.core.notices import notices
 from localeval.judges.hardware import torch_device, usable_cores
 from localeval.judges.weights import Weights
+
+_LARGEST_SCALE = 16  # Past this, a larger batch is no faster.
 
 
 @contextmanager
@@ -72,5 +75,8 @@ def padded(sequences: list[tuple[int, ...]], pad: int, *, left: bool = False) ->
 
 
 def batch_tokens(on_cpu: int) -> int:
-    """How many tokens a batch may hold."""
-    return on_cpu if torch_device() == "cpu" else on_cpu * 8
+    """How many tokens a batch may hold. On a GPU that goes by the free memory, and is halved if it runs out."""
+    if torch_device() == "cpu":
+        return on_cpu
+    free = [int(line[0]) / 1024 for line in ask_gpus("memory.free") if line[0].isdecimal()]
+    return int(on_cpu * max(1, min(min(free, default=8) / 2, _LARGEST_SCALE)))

@@ -25,7 +25,7 @@ from localeval.text.evidence import closest_text
 from localeval.text.statements import is_fragment, split_by_rules
 from localeval.text.words import seems_foreign, terms
 
-ADAPTER_VERSION = "verifier1"  # Raise it with any change here, or in what it calls, that can change an answer.
+ADAPTER_VERSION = "verifier2"  # Raise it with any change here, or in what it calls, that can change an answer.
 
 _PIECE_TOKENS = 450
 _FOCUS_TOKENS = 130

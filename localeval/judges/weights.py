@@ -121,7 +121,11 @@ class Weights:
 
 def weights_of(settings: Settings) -> list[Weights]:
     """All the models that a judge or an embedder loads."""
-    return [Weights(ref, settings) for ref in (settings, settings.second_reader) if ref and settings.kind != "url"]
+    return [
+        Weights(ref, settings)
+        for ref in (settings, settings.second_reader)
+        if ref and settings.kind not in ("url", "cascade")
+    ]
 
 
 def identifying_files(folder: Path) -> list[str]:

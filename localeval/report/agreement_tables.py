@@ -73,6 +73,9 @@ def _ranking(title: str, result: dict[str, Any], names: tuple[str, ...]) -> Sect
         notes.append(
             f"{lead['best']} {verdict} {lead['next']}: {TITLES[lead['statistic']]} {gap}, p {p_value(lead['p_value'])}."
         )
+    notes += [
+        f"{one['judge']} is not ranked: it scored too few labelled rows." for one in result["judges"] if not one["rank"]
+    ]
     for line in lines:
         reasons = {why: None for name, why in line["undefined"].items() if name in names}
         notes += [f"{line['judge']} has figures that are undefined: {why}." for why in reasons]
@@ -104,6 +107,8 @@ def _costs(judges: list[dict[str, Any]]) -> Section:
     ]
     headers = ["judge", "mean score", "failed", "skipped", "uncached rows/s", "prompt tokens", "generated tokens"]
     notes = tuple(f"{judge['judge']} did not run: {judge['error']}" for judge in judges if judge["error"])
+    cascades = (judge for judge in judges if judge["passed_on"] is not None)
+    notes += tuple(f"{judge['judge']} passed on {judge['passed_on']:.0%} of its verdicts." for judge in cascades)
     return Section("Rows and cost", headers + ["flipped verdicts"] * repeated, rows, notes)
 
 

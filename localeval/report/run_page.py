@@ -76,7 +76,8 @@ def _histogram(run: Run, name: str, values: list[dict[str, Any]]) -> dict[str, A
     if not len(series[-1]):
         return None
     every = np.concatenate([*series, run.metrics[name].bounds or ()])
-    counts = [np.histogram(one, _BINS, (every.min(), every.max())) for one in series]
+    top = max(every.max(), every.min() + 1e-6 * max(abs(every.min()), 1))
+    counts = [np.histogram(one, _BINS, (every.min(), top)) for one in series]
     shares = [count / max(count.sum(), 1) for count, _ in counts]
     tallest = max(share.max() for share in shares)
     return {

@@ -28,6 +28,8 @@ def print_summary(summary: dict[str, Any]) -> None:
     )
     screen.print(text_table(["metric", "mean", "95% interval", *_COUNTS], rows))
     for name, metric in metrics.items():
+        if metric.get("passed_on") is not None:
+            screen.print(inert(f"{name}: {metric['passed_on']:.0%} of the verdicts were passed on to the second judge"))
         for why in metric["reasons"]:
             screen.print(inert(f"{name}: {why['rows']} {why['status']}: {why['reason']}"), soft_wrap=True)
     if groups := summary.get("groups"):

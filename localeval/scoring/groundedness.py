@@ -8,7 +8,7 @@ from localeval.scoring.grades import explain_verdict, grade, strength
 from localeval.scoring.steps import NO_CLAIMS, UNIT, check_in_contexts, listed
 
 
-@metric(version=1, needs=("response", "retrieved_contexts"), uses=["judge"], bounds=UNIT)
+@metric(version=2, needs=("response", "retrieved_contexts"), uses=["judge"], bounds=UNIT)
 def groundedness(row: Row) -> Steps[Score]:
     """1 if the contexts support all of the response. The weakest statement decides."""
     verdicts = yield from check_in_contexts(row.response or "", row)

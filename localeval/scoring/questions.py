@@ -32,6 +32,7 @@ def listed_contexts(quality: str, choices: Iterable[Choice]) -> list[dict[str, A
             quality: choice.label == "yes",
             "probability": chance(choice),
             "model": choice.model,
+            **({"passed_on": True} if choice.passed_on else {}),
             **({"reason": choice.reason} if choice.reason is not None else {}),
         }
         for index, choice in enumerate(choices)

@@ -125,6 +125,7 @@ def listed(side: str, verdicts: Iterable[Verdict]) -> list[dict[str, Any]]:
             "probability": verdict.probability,
             "model": verdict.model,
             **({"reason": verdict.reason} if verdict.reason is not None else {}),
+            **({"passed_on": True} if verdict.passed_on else {}),
             **({"passage": asdict(verdict.passage)} if verdict.passage else {}),
         }
         for verdict in verdicts

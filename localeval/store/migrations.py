@@ -35,7 +35,8 @@ MIGRATIONS = (
         name TEXT NOT NULL UNIQUE,
         description TEXT,
         created TEXT NOT NULL,
-        version INTEGER NOT NULL
+        version INTEGER NOT NULL,
+        size INTEGER NOT NULL
     );
     CREATE TABLE examples (
         dataset TEXT NOT NULL REFERENCES datasets,

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from localeval.text.claims import claim_in, is_refusal
 from localeval.text.markdown import read_lines
 from localeval.text.sentences import sentences
-from localeval.text.words import words
+from localeval.text.words import seems_foreign, words
 
 _CLAUSE_BREAK = re.compile(
     r"; (?:and |but |however, )?|, (?:and|but|while|whereas) (?=(?:he|she|it|they|you|we|there) )|；", re.IGNORECASE
@@ -17,6 +17,15 @@ _QUESTION = re.compile(
     r"(?:¿|(?:wh\w+|how|is|are|do|does|did|can|could|would|will|should)\b).*\?$|.*[吗呢]？$", re.IGNORECASE
 )
 _STEP_NUMBER = re.compile(r"(?<=[.:!;]) +(\d{1,2})[.)] +(?=[A-Z])")
+_MAY_BE_SEVERAL = re.compile(
+    r"[;:(|*#?，、]|,(?!\d{3}|\ \d{4})|^[-+•]|^\d+[.)] | [-–—] "
+    r"|\b(?:and|or|but|nor|which|who|whose|where|while|whereas|because|although|though|since|as well as)\b",
+    re.IGNORECASE,
+)
+_POINTER = re.compile(
+    r"\b(?:he|she|it|they|him|her|them|his|its|their|this|these|those|such|former|latter)\b|^that\b", re.IGNORECASE
+)
+_LONGEST_PLAIN = 20
 _SHORT_WORDS = 6
 _LONGEST_LEAD_IN = 25
 _SHORTEST_CLAUSE = 4
@@ -78,3 +87,17 @@ def _clauses(sentence: str) -> list[str]:
     clauses = [clause.strip() for clause in _CLAUSE_BREAK.split(sentence)]
     whole = all(len(words(clause)) >= _SHORTEST_CLAUSE and clause.count("(") == clause.count(")") for clause in clauses)
     return clauses if whole else [sentence]
+
+
+def is_one_statement(sentence: str, alone: bool) -> bool:
+    """Whether a sentence surely needs no splitting or rewording. A fragment passes only `alone`, as a bare answer."""
+    count = len(words(sentence))
+    if _MAY_BE_SEVERAL.search(sentence.rstrip(".")) or points_back(sentence) or count > _LONGEST_PLAIN:
+        return False
+    if alone and count <= _SHORTEST_CLAUSE:
+        return True
+    return count >= _SHORTEST_CLAUSE and sentence.isascii() and sentence.endswith(".") and not seems_foreign(sentence)
+
+
+def points_back(sentence: str) -> bool:
+    return bool(_POINTER.search(sentence))

@@ -1,5 +1,6 @@
 """Scoring from Python."""
 
+import inspect
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -50,6 +51,8 @@ def evaluate(
     **from_ragas: Any,
 ) -> EvaluationResult:
     """Scores rows and stores the run, as `localeval score` does."""
+    if inspect.isroutine(dataset) and metrics is not None:  # By position, as in evaluate(target, data, evaluators).
+        from_ragas, llm = {"data": metrics, "evaluators": llm} | from_ragas, None
     if from_ragas.keys() & {"data", "evaluators"}:  # LangSmith has a function of this name too.
         from localeval.workflows.experiments.client import Client
 

@@ -30,6 +30,7 @@ class Judge:
         prompts: str | os.PathLike[str] | None = None,
         concurrency: int | None = None,
         trust_remote_code: bool = False,
+        fast: bool = False,
         temperature: float | None = 0,
     ) -> None:
         if temperature:
@@ -42,15 +43,18 @@ class Judge:
             engine=engine_options,
             prompts=None if prompts is None else os.fspath(prompts),
             concurrency=concurrency,
+            fast=fast or None,
             trust_remote_code=trust_remote_code or None,
         )
 
     def with_structured_output(
-        self, schema: type, *, method: str | None = None, strict: bool | None = None
+        self, schema: type, *, method: str | None = None, strict: bool | None = None, include_raw: bool = False
     ) -> "StructuredJudge":
         """Answers in a Pydantic class or a TypedDict. Every reply is held to it, whatever `method` and `strict` say."""
         from localeval.workflows.structured_output import StructuredJudge
 
+        if include_raw:
+            raise InputError("A reply is always valid, so there is no raw one to inspect. Leave out include_raw.")
         return StructuredJudge(self._settings, schema)
 
     def close(self) -> None:
@@ -64,7 +68,7 @@ class Judge:
         self.close()
 
     def __repr__(self) -> str:
-        return f"Judge({self._settings.url or f'{self._settings.kind}:{self._settings.model}'!r})"
+        return f"Judge({self._settings.spec!r})"
 
 
 def as_judge(llm: Any) -> Any:

@@ -15,6 +15,7 @@ from localeval.core.errors import InputError
 from localeval.core.run import MetricInfo
 from localeval.engine.cache import Cache, cache_path
 from localeval.engine.runner import Runner, Scorer
+from localeval.judges.catalogue import stages
 from localeval.workflows.calibrations import calibrated
 from localeval.workflows.judge import Judge, Models, as_judge
 from localeval.workflows.metric import Metric, bind
@@ -89,6 +90,6 @@ def _for_workers(metric: Metric, options: ModelOptions) -> Metric:
 
 
 def _gpus_wanted(metric: Metric) -> int:
-    if metric.llm and metric.llm._settings.kind != "url":
-        return math.prod(int(metric.llm._settings.engine.get(name, 1)) for name in _PARALLEL_SIZES)
+    if own := [stage for stage in stages(metric.llm._settings) if stage.kind != "url"] if metric.llm else []:
+        return max(math.prod(int(stage.engine.get(name, 1)) for name in _PARALLEL_SIZES) for stage in own)
     return int("embedder" in metric._models())

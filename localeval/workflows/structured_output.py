@@ -6,6 +6,7 @@ import typing
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from functools import cache, reduce
 from operator import or_
 from typing import Annotated, Any, get_args, get_origin
@@ -25,8 +26,17 @@ from localeval.judges.settings import Settings
 
 _WRAPPERS: tuple[Any, ...] = (Annotated, typing.Required, typing.NotRequired)
 
-judges_asked: ContextVar[list[Job] | None] = ContextVar("judges_asked", default=None)
-"""Tells an experiment which judges an evaluator turned to, and which cached answers it used."""
+
+@dataclass
+class Asked:
+    """Tells an experiment which judges an evaluator turned to, and which cached answers it used."""
+
+    cache: bool = True
+    jobs: list[Job] = field(default_factory=list)
+    unanswered: int = 0
+
+
+judges_asked: ContextVar[Asked | None] = ContextVar("judges_asked", default=None)
 
 
 class StructuredJudge:
@@ -34,29 +44,38 @@ class StructuredJudge:
         self._settings, self._as_dict = settings, is_typeddict(schema)
         if not self._as_dict and not (isinstance(schema, type) and issubclass(schema, BaseModel)):
             raise InputError(f"with_structured_output takes a Pydantic class or a TypedDict, and not {schema!r:.80}.")
-        self._schema = _as_model(schema)
+        try:
+            self._schema = _as_model(schema)
+        except RecursionError:
+            raise InputError(f"{schema.__name__} contains itself. Write it as a Pydantic class.") from None
 
-    def invoke(self, messages: Any, config: Any = None) -> Any:
+    def invoke(self, input: Any, config: Any = None) -> Any:
         """Takes text, or a list of messages as dicts, pairs or LangChain objects. Calls from threads are batched."""
-        return self._answer(self._submit(messages).result())
+        return self._answer(self._submit(input).result())
 
-    async def ainvoke(self, messages: Any, config: Any = None) -> Any:
-        return self._answer(await asyncio.wrap_future(await asyncio.to_thread(self._submit, messages)))
+    __call__ = invoke  # So that it can end a LangChain pipe.
+
+    async def ainvoke(self, input: Any, config: Any = None) -> Any:
+        return self._answer(await asyncio.wrap_future(await asyncio.to_thread(self._submit, input)))
 
     def batch(self, inputs: Iterable[Any], config: Any = None) -> list[Any]:
         return [self._answer(future.result()) for future in [self._submit(messages) for messages in inputs]]
 
     def _submit(self, messages: Any) -> Future[Job]:
-        request, judge = Ask(_prompt(messages), self._schema), backend_for(self._settings)
+        request, asked = Ask(_prompt(messages), self._schema), judges_asked.get() or Asked()
+        asked.unanswered += 1
 
         def ask(_: Row) -> Steps[Score]:
-            [answer] = yield [request]
+            try:
+                [answer] = yield [request]
+            except RequestFailed:
+                asked.unanswered -= 1
+                raise
+            asked.unanswered -= 1
             return Score(1, answer=answer)
 
-        job = Job(Row(), [Scorer("answer", ask, (), judge, None)])
-        if (asked := judges_asked.get()) is not None:
-            asked.append(job)
-        return single_rows.submit(job, cache_path())
+        asked.jobs.append(job := Job(Row(), [Scorer("answer", ask, (), backend_for(self._settings), None)]))
+        return single_rows.submit(job, cache_path() if asked.cache else None)
 
     def _answer(self, job: Job) -> Any:
         score = job.scores["answer"]

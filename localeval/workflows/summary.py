@@ -67,6 +67,7 @@ def summarise(store: Store, run: Run, usage: Usage, group_by: str | None = None)
                 "signature": signature_text(info.signature),
                 "higher_is_better": info.higher_is_better,
                 "reasons": store.commonest_reasons(run, name),
+                **({"passed_on": _passed_on(store, run, name)} if "cascade" in info.signature else {}),
             }
             for name, info in run.metrics.items()
         },
@@ -75,6 +76,17 @@ def summarise(store: Store, run: Run, usage: Usage, group_by: str | None = None)
         **({"experiment": run.experiment} if run.experiment else {}),
         "usage": asdict(usage),
     }
+
+
+def _passed_on(store: Store, run: Run, metric: str) -> float | None:
+    """The share of the listed verdicts that a cascade's second judge gave."""
+    share = RunningMean()
+    for row in store.rows(run):
+        for listed in json.loads(row.scores[metric].details).values():
+            for one in listed if isinstance(listed, list) else ():
+                if isinstance(one, dict) and "model" in one:
+                    share.add(bool(one.get("passed_on")))
+    return share.mean
 
 
 def _unit(run: Run, row: StoredRow) -> str:

@@ -62,9 +62,13 @@ def agree(data: Any, options: AgreeOptions) -> dict[str, Any]:
             check_document(path, [".html"], inputs) if _is_page(path) else check_output(path, inputs)
         groups = _groups(table, options.group_by)
         labels = _labels(table, options)
-        stored = [column_entry(table, name) for name in options.scores]
+        stored = [
+            column_entry(table, name, as_metric(options.metric) if options.metric else None) for name in options.scores
+        ]
         judged, needs, interrupted = _judge(table, options, labels)
         entries = judged + stored
+        for entry in entries:
+            entry.on_its_own_scale(options.pass_at)
         if options.trusted:
             [trusted] = [entry for entry in entries if entry.name == options.trusted]
             labels = _labels_by(trusted, options)
@@ -127,6 +131,8 @@ def _labels(table: Table, options: AgreeOptions) -> Labels | None:
 def _labels_by(trusted: Entry, options: AgreeOptions) -> Labels:
     if not trusted.scored.any():
         raise InputError(f"The trusted judge {trusted.name} scored no row. {trusted.error or 'See `localeval runs`.'}")
+    if trusted.pass_mark is None and options.threshold is None and not options.pair:
+        raise InputError(f"The scores of {trusted.name} are not between 0 and 1. Say which pass, with --threshold.")
     values = trusted.graded if options.pair else trusted.verdicts(options.threshold)
     return Labels("preference" if options.pair else "pass_fail", values, values[:, None], by=trusted.name)
 

@@ -77,6 +77,9 @@ def calibrate(data: str, options: CalibrateOptions) -> dict[str, Any]:
                 f"Only {labelled.sum()} rows have a label. Label at least {_FEWEST_LABELS}, or better 100."
             )
         entry, metric, signature = _scores(table, run, options)
+        entry.on_its_own_scale(options.pass_at)
+        if entry.pass_mark is None:  # Then the fit is set against the middle of the scores.
+            entry.pass_mark = float(np.nanmin(entry.values) + np.nanmax(entry.values)) / 2
 
         result: dict[str, Any] = {"rows": len(table), "labels": labels.counts, "metric": metric, "pass_rate": None}
         if not sheets.random:
@@ -92,6 +95,8 @@ def calibrate(data: str, options: CalibrateOptions) -> dict[str, Any]:
             notices.warning("%s", problem)
             return result
         calibration = Calibration(metric or "", signature, fit_curve(scores, truth, entry.has_probability))
+        if calibration.curve.slope < 0:
+            notices.warning("People pass the lower scores more often. Check the labels, and the metric's direction.")
         result |= {"n": len(truth), **asdict(calibration.curve), "calibration": calibration.identity}
         result["cross_validated"] = _gain(entry, rows, truth, questions)
         if options.out:
@@ -117,12 +122,12 @@ def _scores(
             raise InputError("Calibrate one thing at a time: --judge or --scores.")
         spec = options.metric or (options.scores if options.out else None)
         try:
-            metric = as_metric(spec)._definition.name if spec else None
+            metric = as_metric(spec) if spec else None
         except InputError:
             if options.metric:
                 raise
             raise InputError(f"Say with -m which metric made {options.scores}, so that `score` can apply it.") from None
-        return column_entry(table, options.scores), metric, None
+        return column_entry(table, options.scores, metric), metric._definition.name if metric else None, None
     if run:
         name = options.metric or (next(iter(run.metrics)) if len(run.metrics) == 1 else None)
         if name not in run.metrics or name is None:

@@ -9,11 +9,13 @@ import numpy as np
 
 from localeval.core.calibration import merit
 from localeval.core.errors import InputError
+from localeval.core.notices import notices
 from localeval.core.places import home_path
 from localeval.core.row import Row
 from localeval.core.run import Run
 from localeval.data.cells import BadCell
 from localeval.data.marks import read_mark
+from localeval.scoring.builtin import BUILT_IN
 from localeval.scoring.token_overlap import token_recall, word_overlap
 from localeval.stats.agreement import Array
 from localeval.store.runs import Store
@@ -37,6 +39,7 @@ class Entry:
     failed: int = 0
     runs: list[Run] = field(default_factory=list)
     error: str | None = None
+    pass_mark: float | None = DEFAULT_THRESHOLD  # For when no threshold is given.
     extras: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -47,8 +50,15 @@ class Entry:
         """1 or 0, or for a pair the better side: -1, 0 or 1."""
         if paired:
             return np.asarray(np.sign(self.graded) * (np.abs(self.graded) > (threshold or 1e-9)))
-        passes = self.values >= DEFAULT_THRESHOLD if threshold is None else self.graded >= threshold
-        return np.where(self.scored, passes, np.nan)
+        if threshold is not None:
+            return np.where(self.scored, self.graded >= threshold, np.nan)
+        return np.where(self.scored & (self.pass_mark is not None), self.values >= (self.pass_mark or 0), np.nan)
+
+    def on_its_own_scale(self, pass_at: float | None) -> None:
+        """Scores such as 1 to 5 cannot pass at 0.5. They pass where the ratings do, if that is known."""
+        scores = self.values[self.scored]
+        if len(scores) and (np.percentile(np.abs(scores), 95) > 2.5 or scores.min() >= 1 < scores.max()):
+            self.pass_mark = pass_at
 
 
 def broken_entry(name: str, table: Table, error: str) -> Entry:
@@ -56,7 +66,7 @@ def broken_entry(name: str, table: Table, error: str) -> Entry:
     return Entry(name, nothing, nothing, failed=len(table), error=error)
 
 
-def column_entry(table: Table, name: str) -> Entry:
+def column_entry(table: Table, name: str, metric: Metric | None) -> Entry:
     column = table.column(name, "--scores")
     values = np.full(len(table), np.nan)
     for position, (record, cell) in enumerate(table.cells(column)):
@@ -64,6 +74,10 @@ def column_entry(table: Table, name: str) -> Entry:
             values[position] = np.nan if (mark := read_mark(cell, table.pair)) is None else mark
         except BadCell as error:
             raise bad_cell(record, column, error) from None
+    definition = BUILT_IN.get(column) or (metric._definition if metric else None)
+    if definition and not definition.higher_is_better:
+        notices.info("%s is read as scores of %s, where lower is better.", name, definition.name)
+        values = -values if table.pair else 1 - values
     return Entry(name, values, values, failed=int(np.isnan(values).sum()))
 
 

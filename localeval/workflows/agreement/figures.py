@@ -27,6 +27,10 @@ class Figures:
     more: dict[str, Any] = field(default_factory=dict)
 
     def add(self, name: str, statistic: Callable[..., Array], *series: Array, rows: Array | None = None) -> None:
+        if any(one.ndim == 1 and np.isnan(one).any() for one in series):
+            self.estimates[name] = estimate(statistic, *(one[:0] for one in series), groups=self.groups[:0])
+            self.reasons[name] = "the scores are not between 0 and 1, so say which pass with --threshold"
+            return
         kept = slice(None) if rows is None else rows
         found = self.estimates[name] = estimate(statistic, *(one[kept] for one in series), groups=self.groups[kept])
         if found.value is None:
@@ -68,7 +72,8 @@ def against_labels(entry: Entry, labels: Labels, rows: Array, questions: Array, 
     figures.add("accuracy", stats.accuracy, *sides, rows=decided)
     figures.add("balanced_accuracy", stats.balanced_accuracy, *sides, rows=decided)
     figures.add("auroc", stats.auroc, truth, graded, rows=decided)
-    figures.more["confusion"] = _confusion(truth, verdicts, {-1: "a", 0: "tie", 1: "b"} if paired else _OUTCOMES)
+    names = {-1: "a", 0: "tie", 1: "b"} if paired else _OUTCOMES
+    figures.more["confusion"] = None if np.isnan(verdicts).any() else _confusion(truth, verdicts, names)
     if not paired and _is_share(graded):
         figures.add("calibration_error", stats.calibration_error, truth, graded)
         figures.more["reliability"] = stats.reliability(truth, graded)
@@ -96,7 +101,7 @@ def among_judges(entries: Sequence[Entry], questions: Array, threshold: float | 
         rows = first.scored & second.scored
         figures = Figures(questions[rows])
         figures.add("kappa", stats.kappa, one[rows], other[rows])
-        figures.add("accuracy", stats.mean, (one == other)[rows].astype(float))
+        figures.add("accuracy", stats.mean, (1 - np.sign(np.abs(one - other)))[rows])
         figures.add("pearson", stats.pearson, first.graded[rows], second.graded[rows])
         pairs.append({"judges": [first.name, second.name], **figures.as_json(list(figures.estimates))})
     together = Figures(questions)
@@ -122,10 +127,16 @@ def lead(names: Sequence[str], first: Figures, second: Figures, statistic: str) 
 
 
 def as_ratings(entry: Entry, labels: Labels) -> Array:
-    """Scores between 0 and 1 are stretched over the ratings. Others are taken to be ratings already."""
-    low, high, _ = labels.scale
-    stretch = _is_share(entry.graded[entry.scored]) and not (low >= 0 and high <= 1)
-    return low + entry.graded * (high - low) if stretch else entry.graded
+    """Scores on another scale, such as 0 to 1 or 0 to 100, are stretched over the ratings."""
+    low, high, step = labels.scale
+    scores = entry.graded[entry.scored]
+    if _is_share(scores):
+        return entry.graded if low >= 0 and high <= 1 else low + entry.graded * (high - low)
+    if scores.min() >= low - 2 * step and scores.max() <= high + 2 * step:
+        return entry.graded
+    top = next((top for top in (10, 100) if scores.min() >= 0 and scores.max() <= top), None)
+    share = entry.graded / top if top else (entry.graded - scores.min()) / (np.ptp(scores) or 1)
+    return np.asarray(low + share * (high - low))
 
 
 _OUTCOMES = {0: "fail", 1: "pass"}

@@ -12,6 +12,8 @@ from localeval.workflows.agreement.entries import Entry
 from localeval.workflows.agreement.figures import RANKED_BY, Figures, against_labels, as_ratings, lead
 from localeval.workflows.agreement.labels import Labels
 
+_LEAST_SHARE = 0.1
+
 
 @dataclass(frozen=True)
 class Ranking:
@@ -26,7 +28,11 @@ class Ranking:
         if self.labels is None:
             return {"judges": [self._unranked(entry, within, "there are no labels") for entry in self.entries]}
         labelled = within & np.isfinite(self.labels.values)
-        taking_part = [entry for entry in self.entries if (entry.scored & labelled).any()]
+        counts = [(entry.scored & labelled).sum() for entry in self.entries]
+        # One that scored next to nothing would leave the others no rows to be ranked on.
+        taking_part = [
+            entry for entry, count in zip(self.entries, counts, strict=True) if count > _LEAST_SHARE * max(counts)
+        ]
         common = np.all([labelled, *(entry.scored for entry in taking_part)], 0)
         statistic = RANKED_BY[self.labels.kind]
         found = [(entry, self._figures(entry, common)) for entry in taking_part]
@@ -37,7 +43,7 @@ class Ranking:
             alone = {"own_rows": self._figures(entry, own).as_json()} if (own != common).any() else {}
             judges.append({"judge": entry.name, "rank": rank, **figures.as_json(), **alone, **_costs(entry, within)})
         absent = [entry for entry in self.entries if not any(entry is other for other in taking_part)]
-        judges += [self._unranked(entry, within & False, "it scored no labelled row") for entry in absent]
+        judges += [self._unranked(entry, within & False, "it scored too few labelled rows") for entry in absent]
         result = {"judges": judges, "ranked_by": statistic, "common_rows": int(common.sum()), "lead": None}
         if len(found) > 1:
             result["lead"] = lead([entry.name for entry, _ in found], found[0][1], found[1][1], statistic)
@@ -81,6 +87,8 @@ class Ranking:
 def _costs(entry: Entry, within: Array) -> dict[str, Any]:
     scores = entry.values[within & entry.scored]
     usages = [run.summary["usage"] for run in entry.runs if run.summary]
+    metrics = [metric for run in entry.runs if run.summary for metric in run.summary["metrics"].values()]
+    shares = [metric["passed_on"] for metric in metrics if metric.get("passed_on") is not None]
     speeds = [run.rows_per_second for run in entry.runs]
     return {
         "mean": float(scores.mean()) if len(scores) else None,
@@ -89,6 +97,7 @@ def _costs(entry: Entry, within: Array) -> dict[str, Any]:
         "error": entry.error,
         "rows_per_second": 1 / sum(1 / speed for speed in speeds if speed) if speeds and all(speeds) else None,
         "usage": {key: sum(usage[key] for usage in usages) for key in usages[0]} if usages else None,
+        "passed_on": sum(shares) / len(shares) if shares else None,
         "runs": [run.id for run in entry.runs],
         "signature": next(
             (signature_text(info.signature) for run in entry.runs for info in run.metrics.values()), None

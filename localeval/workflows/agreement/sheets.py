@@ -1,5 +1,6 @@
 """Sheets of rows for people to label, and the labels that come back."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,9 +52,11 @@ def write_sheet(table: Table, positions: Iterable[int], chosen: str, path: Path)
 
 def read_sheets(table: Table, paths: Iterable[Path]) -> Sheets:
     by_key: dict[str, bool | float] = {}
+    lines: Counter[str] = Counter()
     random = True
     for path in paths:
         own: dict[str, bool | float] = {}
+        times: Counter[str] = Counter()
         for record in open_source(path, ReadOptions(mapped_columns=("label", "row_key"))).records:
             if record.error:
                 raise InputError(f"{record.place}: {record.error}. Mend that row.")
@@ -70,10 +73,15 @@ def read_sheets(table: Table, paths: Iterable[Path]) -> Sheets:
                 )
             if mark is not None and own.setdefault(str(cells["row_key"]).strip(), mark) != mark:
                 raise InputError(f"{record.place}: this row has another label further up. Keep one of them.")
+            times[str(cells["row_key"]).strip()] += mark is not None
             random = random and (mark is None or cells.get("chosen") != BY_DISAGREEMENT)
         by_key |= own
+        lines |= times
     keys = [table.key(record) for record in table.records] if by_key else []
-    marks = {position: by_key[key] for position, key in enumerate(keys) if key in by_key}
+    marks = {}
+    for position, key in enumerate(keys):
+        if lines[key]:  # One line labels one row, however many others have the same text.
+            marks[position], lines[key] = by_key[key], lines[key] - 1
     if lost := len(by_key.keys() - set(keys)):
         if not marks:
             raise InputError(f"No row of the sheet is in {table.name}. Give the data that the sheet was made from.")

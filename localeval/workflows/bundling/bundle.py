@@ -13,7 +13,7 @@ from localeval.core.errors import InputError, RunIncomplete
 from localeval.core.machine_report import report
 from localeval.core.notices import notices
 from localeval.data.writers import write_document
-from localeval.judges.catalogue import DEFAULT_EMBEDDER, best_judge, embedder_settings, fits, judge_settings
+from localeval.judges.catalogue import DEFAULT_EMBEDDER, best_judge, embedder_settings, fits, judge_settings, stages
 from localeval.judges.hardware import gpus, vllm_executable
 from localeval.judges.settings import Settings
 from localeval.judges.weights import weights_of
@@ -88,6 +88,7 @@ def _plan(manifest: Manifest, options: BundleOptions, target: Target | None) -> 
         notices.info("Judge: %s, because %s%s.", auto, "on the target " * bool(target), why)
     trust = options.trust_remote_code or None
     chosen = [judge_settings(auto if spec == "auto" else spec, trust_remote_code=trust)[0] for spec in asked]
+    chosen += [stage for settings in chosen if settings.judges for stage in stages(settings)]
     chosen += map(embedder_settings, options.embedders or [DEFAULT_EMBEDDER] * (not manifest.embedders))
     parts: dict[str, Part] = {}
 
@@ -124,11 +125,14 @@ def _portable_spec(settings: Settings, manifest: Manifest) -> str:
         path = Path(model).expanduser()
         return path.resolve().name if path.is_dir() else model
 
+    inner = [_portable_spec(stage, manifest) for stage in stages(settings)] if settings.judges else []
+    if settings.spec.startswith("cascade:"):
+        return f"cascade:{','.join(inner)}"
     if not settings.spec.lower().endswith(".toml"):
         return settings.spec.removesuffix(settings.model) + moved(settings.model) * settings.spec.endswith(
             settings.model
         )
-    values = settings.model_dump(exclude_defaults=True)
+    values: dict[str, Any] = settings.model_dump(exclude_defaults=True) | ({"judges": inner} if inner else {})
     for table, key in ((values, "model"), (values, "prompts"), (values.get("second_reader", {}), "model")):
         if key in table:
             table[key] = moved(table[key])

@@ -50,7 +50,7 @@ def bound_check(metric: str, mean: float | None, bound: float, lowest: bool, tol
 
 
 def count_check(kind: str, metric: str, count: int, of: int, allowed: Allowance) -> Check:
-    what = {"failed": "rows failed", "skipped": "rows were skipped", "lost": "of the baseline's rows have no score now"}
+    what = {"failed": "rows failed", "skipped": "rows were skipped", "lost": "rows that had a score have none now"}
     if allowed.allows(count, of):
         return Check(kind, metric, "pass", f"{count} of {of} {what[kind]}")
     return Check(kind, metric, "fail", f"{count} of {of} {what[kind]}, more than --max-{kind} {allowed.text} allows")

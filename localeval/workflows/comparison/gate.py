@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -137,38 +138,31 @@ class _Gate:
                 yield checks.lost_check(pairing, name, self._allowed["lost"])
         if rules.sustained:
             history = [take_snapshot(self._store, run) for run in self._store.history(self._run, 2 * rules.sustained)]
+            past = list(_paired_with(new, history))
             for name in self._numeric:
-                if drop := self._sustained(name, history, pairing):
-                    drops.append(drop)
-                else:
-                    yield Check("sustained", name, "warn", "not checked: too few runs have this name and signature")
+                alike = [one for one in past if _made_alike(one.base.snapshot, new, name, rules.force)]
+                earlier, recent = [pairing] if pairing else alike[: -rules.sustained], alike[-rules.sustained :]
+                if len(recent) < rules.sustained or not earlier or name not in earlier[0].base.snapshot.metrics:
+                    yield Check(
+                        "sustained", name, "warn", "not checked: too few runs have this name, signature and rows"
+                    )
+                    continue
+                against = pairing.base.snapshot.name if pairing else f"the {len(earlier)} runs before"
+                merits = ([_merit_above_newest(one, name) for one in runs] for runs in (earlier, recent))
+                drops += filter(
+                    None,
+                    [
+                        checks.sustained_drop(
+                            name, next(merits), next(merits), f"{against} over the last {len(recent)} runs"
+                        )
+                    ],
+                )
+                if not pairing:
+                    yield checks.lost_check(earlier[-1], name, self._allowed["lost"])
         for check in checks.drop_checks(drops, rules.alpha, rules.min_drop):
             if check.status == "fail" and check.check == "baseline" and pairing and not rules.no_text:
                 check.rows = worse_rows(self._store, pairing, check.metric, _ROWS_SHOWN)
             yield check if check.rows else self._with_rows(check)
-
-    def _sustained(self, name: str, history: list[Snapshot], pairing: Pairing | None) -> Drop | None:
-        """The last runs against the baseline, or else against as many runs before them."""
-        count, new = self._rules.sustained or 0, history[-1]
-        signature = new.metrics[name].signature
-        alike = [
-            one
-            for one in history
-            if name in one.metrics and (self._rules.force or one.metrics[name].signature == signature)
-        ]
-        earlier = [pairing.base.snapshot] if pairing else alike[:-count]
-        if len(alike) < count or not earlier or name not in earlier[0].metrics:
-            return None
-
-        def relative(snapshot: Snapshot) -> Array:
-            """Its merit above the newest run's, for each of that run's units."""
-            paired = pair(snapshot, new)
-            _, first = np.unique(paired.new.units, return_index=True)
-            own = -paired.gains(name)[paired.new.units]
-            return np.where(np.isin(np.arange(len(own)), first), own, np.nan)
-
-        against = f"{earlier[0].name if pairing else f'the {len(earlier)} runs before'} over the last {count} runs"
-        return checks.sustained_drop(name, [*map(relative, earlier)], [*map(relative, alike[-count:])], against)
 
     def _with_rows(self, check: Check) -> Check:
         for stored in self._store.worst_rows(self._run, check.metric, _ROWS_SHOWN) if check.status == "fail" else ():
@@ -183,3 +177,22 @@ class _Gate:
             }
             check.rows.append({"row": row["row"], "new": score["value"], **({} if self._rules.no_text else texts)})
         return check
+
+
+def _paired_with(new: Snapshot, history: list[Snapshot]) -> Iterator[Pairing]:
+    for snapshot in history:
+        with suppress(InputError):  # It ran on other rows.
+            yield pair(snapshot, new)
+
+
+def _made_alike(one: Snapshot, other: Snapshot, name: str, force: bool) -> bool:
+    return name in one.metrics and (force or one.metrics[name].signature == other.metrics[name].signature)
+
+
+def _merit_above_newest(pairing: Pairing, name: str) -> Array:
+    """At the first row of each of the newest run's units, so that all runs line up."""
+    units = pairing.new.units
+    merit = np.full(len(units), np.nan)
+    _, first = np.unique(units, return_index=True)
+    merit[first] = -pairing.gains(name)[units[first]]
+    return merit

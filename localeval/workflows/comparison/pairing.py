@@ -51,6 +51,11 @@ class Pairing:
 
 def pair(base: Snapshot, new: Snapshot) -> Pairing:
     both = (base, new)
+    datasets = [one.run and one.run.experiment and one.run.experiment["dataset"] for one in both]
+    if all(datasets) and datasets[0] != datasets[1]:
+        notices.warning(
+            "The runs used other versions of the data: %s, and %s.", *(one.run.source for one in both if one.run)
+        )
     usable = False
     for by, keys in (("id", [one.ids for one in both]), ("question", [one.questions for one in both])):
         if all(_identifies(own, one) for own, one in zip(keys, both, strict=True)):

@@ -15,7 +15,7 @@ from localeval.core.errors import InputError
 from localeval.core.hub import cache_folder
 from localeval.core.machine_report import ask_gpus, report
 from localeval.core.places import home_path
-from localeval.judges.catalogue import auto_judge, embedder_settings, judge_settings
+from localeval.judges.catalogue import auto_judge, embedder_settings, judge_settings, stages
 from localeval.judges.hardware import gpus, usable_cores, vllm_executable
 from localeval.judges.settings import Settings
 from localeval.judges.weights import weights_of
@@ -52,8 +52,9 @@ def examine() -> tuple[dict[str, Any], list[Problem]]:
         spec, why = auto_judge()
         facts["auto"] = {"judge": spec, "reason": why}
         judge = judge_settings(spec)[0]
-        problems += [*_missing_models(judge), *_missing_models(embedder_settings(None))]
-        problems += _vllm_problems(facts, needed=judge.kind == "vllm")
+        for settings in (*stages(judge), embedder_settings(None)):
+            problems += _missing_models(settings)
+        problems += _vllm_problems(facts, needed=any(stage.kind == "vllm" for stage in stages(judge)))
     except InputError as error:
         problems.append(Problem("error", str(error), "Mend that, and run `localeval doctor` again."))
     return facts, [*problems, *_torch_problems(facts), *_disk_problems(facts["disks"])]

@@ -1,11 +1,11 @@
 """One call of the app on one example, which becomes one stored row."""
 
-import copy
 import inspect
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, is_dataclass
+from types import SimpleNamespace
 from typing import Any
 
 from localeval.core.encoding import to_json
@@ -15,7 +15,7 @@ from localeval.data.records import MAX_ROW_CHARACTERS, Record
 from localeval.store.datasets import Example
 from localeval.workflows.experiments.calling import Caller, name_of
 from localeval.workflows.experiments.tracing import Span, tracing
-from localeval.workflows.experiments.values import restored, storable
+from localeval.workflows.experiments.values import detached, restored, storable
 from localeval.workflows.stored_rows import target_failure
 
 
@@ -36,6 +36,15 @@ class Attempt:
     @property
     def inputs(self) -> dict[str, Any]:
         return self.example.inputs
+
+    @property
+    def child_runs(self) -> list[Any]:
+        def as_run(call: dict[str, Any]) -> Any:
+            outputs = restored(call["outputs"])
+            own = {"outputs": outputs if isinstance(outputs, dict) else {"output": outputs}}
+            return SimpleNamespace(**call | own, child_runs=[as_run(inner) for inner in call["calls"]])
+
+        return [as_run(call) for call in (self.trace or {}).get("calls", ())]
 
     def record(self, repeated: bool) -> Record:
         values = {
@@ -72,8 +81,13 @@ def attempt(target: Callable[..., Any], caller: Caller, position: int, example: 
     extras = {"metadata": example.metadata} if _takes(target, "metadata") else {}
     with suppress(Exception), tracing(span):
         # A copy, since an app may change what it is given.
-        result = caller.call(target, restored(copy.deepcopy(example.inputs)), **extras)
-        outputs = result if isinstance(result, Mapping) else {"output": result}
+        result = caller.call(target, detached(example.inputs), **extras)
+        if isinstance(result, Generator | AsyncGenerator):
+            parts = list(result) if isinstance(result, Generator) else caller.call(_drained, result)
+            result = "".join(parts) if all(isinstance(part, str) for part in parts) else parts
+        if (is_dataclass(result) or hasattr(result, "model_dump")) and not hasattr(result, "content"):
+            result = vars(result) if hasattr(result, "__dict__") else asdict(result)
+        outputs = detached(dict(result) if isinstance(result, Mapping) else {"output": result})
     return Attempt(str(uuid.uuid4()), position, example, repetition, outputs, span.error, span.seconds, _plain(span))
 
 
@@ -97,6 +111,10 @@ def map_fields(attempts: Sequence[Attempt], asked: Mapping[str, str]) -> dict[st
             found[fields[0]] = rest[0]
         mapping |= {name: f"{column}.{key}" for name, key in found.items()}
     return mapping | {standard_field(name): path for name, path in asked.items()}
+
+
+async def _drained(stream: AsyncGenerator[Any, None]) -> list[Any]:
+    return [part async for part in stream]
 
 
 def _takes(function: Callable[..., Any], name: str) -> bool:

@@ -1,7 +1,7 @@
 """Datasets and experiments, with the calls that LangSmith programs make."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import zip_longest
@@ -26,16 +26,16 @@ from localeval.workflows.metric_specs import as_metric
 from localeval.workflows.runners import ModelOptions
 
 _UNBOUNDED_THREADS = 32
-_FOR_A_SERVICE = {"client", "blocking", "upload_results", "upload_runs"}
+_FOR_A_SERVICE = {"client", "blocking", "upload_results", "upload_runs", "error_handling"}
 
 
 class Client:
     """Works on the state folder. It needs no account and no server."""
 
-    def __init__(self, api_url: str | None = None, *, api_key: str | None = None) -> None:
-        """Both are ignored."""
+    def __init__(self, api_url: str | None = None, *, api_key: str | None = None, **for_a_service: Any) -> None:
+        """All are ignored."""
 
-    def create_dataset(self, dataset_name: str, *, description: str | None = None) -> Dataset:
+    def create_dataset(self, dataset_name: str, *, description: str | None = None, **for_a_service: Any) -> Dataset:
         """A new dataset, or the one that has this name."""
         return exchange.create_dataset(dataset_name, description)
 
@@ -65,11 +65,12 @@ class Client:
         inputs: Iterable[Mapping[str, Any]] = (),
         outputs: Iterable[Mapping[str, Any] | None] = (),
         metadata: Iterable[Mapping[str, Any] | None] = (),
+        ids: Iterable[Any] = (),
     ) -> dict[str, Any]:
-        """Adds examples. One with the id of an earlier one, or with its inputs and no id, takes its place."""
+        """Adds examples. One with the id of an earlier one, or its inputs and metadata, takes its place."""
         if examples is None:
-            parts = zip_longest(inputs, outputs or (), metadata or ())
-            examples = [dict(zip(("inputs", "outputs", "metadata"), one, strict=True)) for one in parts]
+            parts = zip_longest(inputs, outputs or (), metadata or (), ids or ())
+            examples = [dict(zip(("inputs", "outputs", "metadata", "id"), one, strict=True)) for one in parts]
         made = exchange.as_examples(examples)
         exchange.add_examples(_one(dataset_name, dataset_id), made)
         return {"example_ids": [example.id for example in made], "count": len(made)}
@@ -82,8 +83,11 @@ class Client:
         *,
         outputs: Mapping[str, Any] | None = None,
         metadata: Mapping[str, Any] | None = None,
+        example_id: Any = None,
     ) -> Example:
-        [example] = exchange.as_examples([{"inputs": inputs, "outputs": outputs, "metadata": metadata}])
+        [example] = exchange.as_examples(
+            [{"inputs": inputs, "outputs": outputs, "metadata": metadata, "id": example_id}]
+        )
         return replace(example, dataset_id=exchange.add_examples(_one(dataset_name, dataset_id), [example]).id)
 
     def list_examples(
@@ -91,20 +95,31 @@ class Client:
         dataset_id: Any = None,
         dataset_name: str | None = None,
         *,
-        as_of: int | None = None,
+        as_of: int | str | None = None,
         limit: int | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        splits: Collection[str] | None = None,
     ) -> Iterator[Example]:
-        """`as_of` is a version number."""
+        """`as_of` is a version number. `metadata` and `splits` keep those that match."""
         with Datasets(home_path()) as store:
-            found = list(store.examples(store.find(_one(dataset_name, dataset_id)), as_of))[:limit]
-        return (replace(one, inputs=restored(one.inputs), outputs=restored(one.outputs)) for one in found)
+            found = list(
+                store.examples(store.find(_one(dataset_name, dataset_id)), None if as_of == "latest" else as_of)
+            )
+        found = [one for one in found if all(one.metadata.get(key) == value for key, value in (metadata or {}).items())]
+        found = [one for one in found if not splits or set(splits) & set(one.metadata.get("dataset_split", ["base"]))]
+        return (replace(one, inputs=restored(one.inputs), outputs=restored(one.outputs)) for one in found[:limit])
 
-    def delete_examples(
-        self, example_ids: Iterable[Any], *, dataset_name: str | None = None, dataset_id: Any = None
-    ) -> None:
-        """Earlier versions keep them."""
+    def delete_examples(self, example_ids: Iterable[Any], *, dataset_name: str | None = None) -> None:
+        """From the dataset that has them. Earlier versions keep them."""
+        ids = list(map(str, example_ids))
         with Datasets(home_path()) as store:
-            store.change(store.find(_one(dataset_name, dataset_id)), drop=map(str, example_ids))
+            holders = [store.find(dataset_name)] if dataset_name else store.holders(ids)
+            if len(holders) > 1:
+                raise InputError(
+                    f"{holders[0].name} and {holders[1].name} both have such an example. Give dataset_name=."
+                )
+            for dataset in holders:
+                store.change(dataset, drop=ids)
 
     def import_dataset(
         self, data: Any, dataset_name: str, *, input_keys: Sequence[str] = (), output_keys: Sequence[str] = ()
@@ -152,8 +167,8 @@ class Client:
                 {"description": description, "metadata": storable(metadata or {}, hide_keys=True), "dataset": None},
                 num_repetitions > 1,
                 [as_metric(one) for one in given if _is_ours(one)],
-                [Evaluator(one) for one in given if not _is_ours(one)],
-                [Evaluator(one, of_all_rows=True) for one in _listed(summary_evaluators)],
+                [Evaluator(one, cache) for one in given if not _is_ours(one)],
+                [Evaluator(one, cache, of_all_rows=True) for one in _listed(summary_evaluators)],
                 ModelOptions(llm, embeddings, explain, cache, calibrations=read_calibrations(calibration)),
                 column_map or {},
                 caller,
@@ -185,6 +200,15 @@ class Client:
             dataset = self.read_dataset(dataset_id=getattr(data, "id", data))
             examples = list(self.list_examples(dataset.id, as_of=dataset.version))
         else:
+            data = data if isinstance(data, Mapping) or not isinstance(data, Iterable) else list(data)
+            origins = (
+                {(one.dataset_id, one.dataset_version) for one in data if isinstance(one, Example)}
+                if isinstance(data, list)
+                else set()
+            )
+            for dataset_id, version in origins if len(origins) == 1 else ():
+                if version and self.has_dataset(dataset_id=dataset_id):
+                    dataset = replace(self.read_dataset(dataset_id=dataset_id), version=version)
             examples = [
                 replace(one, inputs=restored(one.inputs), outputs=restored(one.outputs))
                 for one in exchange.as_examples(data)

@@ -3,6 +3,7 @@
 import inspect
 import numbers
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,20 +12,20 @@ from localeval.core.errors import InputError, RunIncomplete, describe
 from localeval.core.run import MetricInfo
 from localeval.core.score import Score
 from localeval.core.signature import Signature
-from localeval.engine.runner import Job
 from localeval.scoring.definition import code_digest
 from localeval.workflows.experiments.attempts import Attempt
 from localeval.workflows.experiments.calling import Caller, bind_by_name, name_of
-from localeval.workflows.experiments.values import storable
+from localeval.workflows.experiments.values import detached, storable
 from localeval.workflows.stored_rows import target_failure
-from localeval.workflows.structured_output import judges_asked
+from localeval.workflows.structured_output import Asked, judges_asked
 
 _OF_A_ROW = ("inputs", "outputs", "reference_outputs", "run", "example", "attachments")
 _OF_ALL_ROWS = ("inputs", "outputs", "reference_outputs", "runs", "examples")
 
 
 class Evaluator:
-    def __init__(self, function: Any, of_all_rows: bool = False) -> None:
+    def __init__(self, function: Any, cache: bool, of_all_rows: bool = False) -> None:
+        self._cache, self._higher_is_better = cache, bool(getattr(function, "higher_is_better", True))
         offered = _OF_ALL_ROWS if of_all_rows else _OF_A_ROW
         self._call = bind_by_name(function, offered, (offered[3], offered[4]))
         self.name = name_of(function)
@@ -43,18 +44,11 @@ class Evaluator:
         """Scores by key, or else the one failure that stands for all of its keys."""
         if attempt.error:
             return Score.failed(target_failure(attempt.error))
-        values: tuple[Any, ...] = (
-            attempt.inputs,
-            attempt.outputs,
-            attempt.example.outputs or {},
-            attempt,
-            attempt.example,
-            {},
-        )
+        values = (*_own_copies(attempt), dict[str, Any]())
         return self._scores(dict(zip(_OF_A_ROW, values, strict=True)), caller, attempt.answer_keys)
 
     def on_all(self, attempts: Sequence[Attempt], caller: Caller) -> dict[str, Score]:
-        parts = [(one.inputs, one.outputs, one.example.outputs or {}, one, one.example) for one in attempts]
+        parts = [_own_copies(one) for one in attempts]
         found = self._scores(dict(zip(_OF_ALL_ROWS, map(list, zip(*parts, strict=True)), strict=True)), caller, set())
         return {self.name: found} if isinstance(found, Score) else found
 
@@ -67,23 +61,29 @@ class Evaluator:
         if all(score.value is None for score in scores) and any("value" in score.details for score in scores):
             signature["returns"] = "category"
         shares = all(0 <= score.value <= 1 for score in scores if score.value is not None)
-        return MetricInfo(key, signature, bounds=(0.0, 1.0) if shares else None)
+        return MetricInfo(key, signature, self._higher_is_better, (0.0, 1.0) if shares else None)
 
     def _scores(self, values: Mapping[str, Any], caller: Caller, keys: set[bytes]) -> dict[str, Score] | Score:
-        asked: list[Job] = []
+        asked = Asked(self._cache)
         token = judges_asked.set(asked)
         try:
             return _read_result(caller.call(self._call, values), self.name)
         except Exception as error:
-            if isinstance(error, RunIncomplete) or (asked and isinstance(error, InputError)):
+            if isinstance(error, RunIncomplete) or (asked.unanswered and isinstance(error, InputError)):
                 raise  # The judge is gone, or never came, so every row would fail.
             return Score.failed(describe(error))
         finally:
             judges_asked.reset(token)
-            for job in asked:
+            for job in asked.jobs:
                 keys |= job.keys
                 if job.keys and (judge := job.scorers[0].judge):
                     self._judges[digest(judge.fingerprint())] = judge.fingerprint()
+
+
+def _own_copies(attempt: Attempt) -> tuple[Any, ...]:
+    example = replace(attempt.example, inputs=detached(attempt.inputs), outputs=detached(attempt.example.outputs))
+    run = replace(attempt, example=example, outputs=detached(attempt.outputs))
+    return run.inputs, run.outputs, example.outputs or {}, run, example
 
 
 def by_key(name: str, results: Sequence[dict[str, Score] | Score]) -> dict[str, list[Score]]:

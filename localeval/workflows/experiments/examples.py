@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from localeval.core.encoding import digest
-from localeval.core.errors import InputError
+from localeval.core.errors import InputError, did_you_mean
 from localeval.core.notices import notices
 from localeval.core.places import home, home_path
 from localeval.data.cells import parse_structure
@@ -22,10 +22,11 @@ from localeval.workflows.experiments.values import storable
 FORMAT = 1
 
 _PARTS = ("inputs", "outputs", "metadata")
+_UNUSED_KEYS = ("created_at", "modified_at", "source_run_id", "dataset_id")
 
 
 def as_examples(items: Iterable[Any], places: Iterable[str] | None = None) -> list[Example]:
-    """An example with no id is known by its inputs, so giving it again does not double it."""
+    """An example with no id is known by its inputs and metadata, so giving it again does not double it."""
     if isinstance(items, Mapping | str) or not isinstance(items, Iterable):
         raise InputError('Give a list of examples, each like {"inputs": {...}, "outputs": {...}}.')
     examples: dict[str, Example] = {}
@@ -39,9 +40,16 @@ def as_examples(items: Iterable[Any], places: Iterable[str] | None = None) -> li
         for part in _PARTS:
             if not isinstance(given[part], Mapping) and (given[part] is not None or part == "inputs"):
                 raise InputError(f'{place}: {part} must be a dict, as in {{"{part}": {{"question": "..."}}}}.')
+        for key in item.keys() - {*given, *_UNUSED_KEYS, "split"} if isinstance(item, Mapping) else ():
+            raise InputError(f"{place} has the key {key}.{did_you_mean(str(key), _PARTS)} Put it under metadata.")
+        if isinstance(item, Mapping) and (split := item.get("split")):
+            given["metadata"] = {
+                **(given["metadata"] or {}),
+                "dataset_split": [split] if isinstance(split, str) else split,
+            }
         inputs, outputs, metadata = (storable(given[part]) for part in _PARTS)
         record_json(Record({"inputs": inputs, "outputs": outputs}, place, number))
-        seen[key := dumps(inputs, sort_keys=True)] += 1
+        seen[key := dumps([inputs, metadata or {}], sort_keys=True)] += 1
         example_id = str(uuid.UUID(digest([key, seen[key]])[:32]) if given["id"] in (None, "") else given["id"])
         if example_id in examples:
             raise InputError(f"{place} repeats the id {example_id}. Make each id unique, or leave the ids out.")

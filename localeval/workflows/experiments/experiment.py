@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
@@ -80,8 +80,12 @@ class Experiment:
                 self._score_own(store, run, made)
             except LocalevalError as error:
                 again = f'client.evaluate("{run.id}", evaluators=[...])'
-                raise type(error)(f"{error}\nThe app's outputs are kept: score them with {again}.") from error
-            totals = {key: one for own in self.summary_evaluators for key, one in own.on_all(made, self.caller).items()}
+                error.args = (f"{error}\nThe app's outputs are kept: score them with {again}.",)
+                raise
+            totals: dict[str, Score] = {}
+            for evaluator in self.summary_evaluators:
+                for key, score in evaluator.on_all(made, self.caller).items():
+                    totals[_free_name(key, totals)] = score
             scores = {key: feedback(key, score.value, score.details) for key, score in totals.items()}
             run.experiment = self.about | {"errors": sum(bool(one.error) for one in made), "summary_scores": scores}
             run.summary = summarise(store, run, usage)
@@ -138,10 +142,7 @@ class Experiment:
         scores: dict[str, list[Score]] = {}
         for number, evaluator in enumerate(self.evaluators):
             for key, column in by_key(evaluator.name, [results[one.position][number] for one in made]).items():
-                names = (f"{key}_{count}" if count > 1 else key for count in range(1, len(run.metrics) + 3))
-                name = next(name for name in names if name not in (*run.metrics, *run.columns))
-                if name != key:
-                    notices.warning("The name %s is taken, so a score of %s is called %s.", key, evaluator.name, name)
+                name = _free_name(key, [*run.metrics, *run.columns])
                 run.metrics[name], scores[name] = evaluator.info(key, column), column
         rows = [
             replace(
@@ -152,6 +153,13 @@ class Experiment:
             for row in store.rows(run)
         ]
         store.save_rows(run, rows)
+
+
+def _free_name(key: str, taken: Collection[str]) -> str:
+    name = next(name for name in (key, *(f"{key}_{count + 2}" for count in range(len(taken)))) if name not in taken)
+    if name != key:
+        notices.warning("The name %s is taken, so a score is called %s.", key, name)
+    return name
 
 
 def stored_attempts(store: Store, run: Run) -> list[Attempt]:

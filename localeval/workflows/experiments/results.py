@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterator
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
+from localeval.data.cells import as_text
 from localeval.workflows.experiments.attempts import Attempt
 from localeval.workflows.experiments.evaluators import feedback
 from localeval.workflows.result import EvaluationResult
@@ -57,5 +58,12 @@ class ExperimentResults(EvaluationResult):
 
         rows = [cells(row["run"], row["evaluation_results"]["results"]) for row in self]
         columns = dict.fromkeys(name for groups in zip(*rows, strict=True) for group in groups for name in group)
-        merged = [{name: value for group in row for name, value in group.items()} for row in rows]
+        merged = [
+            {
+                name: as_text(value) if isinstance(value, str) else value
+                for group in row
+                for name, value in group.items()
+            }
+            for row in rows
+        ]
         return pd.DataFrame(merged, columns=list(columns))

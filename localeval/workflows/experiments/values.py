@@ -29,6 +29,15 @@ def storable(value: Any, hide_keys: bool = False) -> Any:
         return f"<{type(value).__name__}>"
 
 
+def detached(value: Any) -> Any:
+    """The same objects in new dicts and lists, which an app may reuse and an evaluator may change."""
+    if type(value) is list:
+        return [detached(item) for item in value]
+    return (
+        type(value)((key, detached(item)) for key, item in value.items()) if type(value) in (dict, Document) else value
+    )
+
+
 def restored(value: Any) -> Any:
     if isinstance(value, list):
         return [restored(item) for item in value]

@@ -1,0 +1,25 @@
+"""Runs in Ragas's own environment: reads jobs from standard input, and answers with the seconds and the valid rows."""
+
+import json
+import math
+import sys
+import time
+
+from langchain_openai import ChatOpenAI, OpenAIEmbeddings
+from ragas import EvaluationDataset, RunConfig, evaluate, metrics
+
+for job in map(json.loads, sys.stdin):
+    server = {"base_url": job["url"], "api_key": "none", "timeout": 3600}
+    llm = ChatOpenAI(model=job["model"], temperature=0, max_tokens=job["max_tokens"], **server)
+    embeddings = OpenAIEmbeddings(model="shared", check_embedding_ctx_length=False, **server)
+    began = time.monotonic()
+    result = evaluate(
+        EvaluationDataset.from_list(job["rows"]),
+        [getattr(metrics, name) for name in job["metrics"]],
+        llm,
+        embeddings,
+        run_config=RunConfig(max_workers=job["concurrency"], timeout=3600),
+        show_progress=False,
+    )
+    valid = sum(not any(map(math.isnan, scores.values())) for scores in result.scores)
+    print(json.dumps([time.monotonic() - began, valid]), flush=True)

@@ -1,0 +1,117 @@
+"""Ways to ask less of a judge. Their speed is measured in benchmarks/; here, that they give the right answers."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import SMALL_JUDGE, STATEMENTS_ONLY, answers, numbered_rows, run, run_json, write_rows
+from standin import StandIn, completion
+
+from localeval import Split, Verify
+
+STATEMENTS = [f"Box {n} is red." for n in range(20)]
+REQUEST = Verify(STATEMENTS, [" ".join(STATEMENTS[::3])], locate=True)
+
+
+def test_verdicts_in_one_reply_equal_those_asked_one_by_one(server):
+    [alone] = answers(REQUEST, llm=server.url)
+    lister = StandIn()
+    lister.patterns = True
+    try:
+        assert answers(REQUEST, llm=lister.url) == [alone] and len(lister.calls) == 3
+        Path("judge.toml").write_text(f'kind = "url"\nurl = "{lister.url}"\none_by_one = true\n')
+        assert answers(REQUEST, llm="judge.toml") == [alone] and len(lister.calls) == 23
+    finally:
+        lister.stop()
+    assert [one.probability for one in alone[:2]] == [0.8, 0.1]
+
+
+@pytest.mark.parametrize(
+    "reply", [completion("1 yes"), completion("1 yes\n3 yes"), completion("1 yes\n2 yes", "length")]
+)
+def test_a_reply_that_lacks_a_verdict_is_never_used(server, reply):
+    server.patterns = True
+    server.script = lambda call: reply if call.pattern else None
+    [verdicts] = answers(Verify(STATEMENTS[:2], ["Box 1 is red. Yes."]), llm=server.url)
+    assert [one.supported for one in verdicts] == [False, True]
+
+
+def test_only_sentences_that_need_it_are_rewritten(server):
+    plain, pointed_at, compound = "The mill opened in 1931.", "The owner was Ada Brook.", "She sold flour and bran."
+    assert answers(Split(f"{plain} {pointed_at} {compound}"), Split("Paris", "Where?"), llm=server.url) == [
+        [plain, pointed_at, compound],
+        ["Paris"],
+    ]
+    assert [call.text for call in server.calls] == [f"{pointed_at} {compound}"]
+
+
+def test_the_fast_mode_writes_only_verdicts_and_says_so(server):
+    rows = [{"response": "It is red, and it is big.", "reference": "It is red, or pink."}]
+    summary = run_json("score", write_rows(rows), "-m", STATEMENTS_ONLY, "--judge", server.url, "--fast")
+    assert "split:rules" in summary["metrics"]["answer_correctness"]["signature"]
+    assert server.calls and all(call.statement for call in server.calls)
+
+
+def test_a_cascade_passes_on_only_doubtful_statements(server):
+    def unsure_of_age(call):
+        status, reply = server.label(call, "yes" if "red" in call.statement else "no")
+        if "old" in call.statement:
+            reply["choices"][0]["logprobs"]["content"][1]["top_logprobs"][0]["logprob"] = -0.5
+        return status, reply
+
+    server.script, strong = unsure_of_age, StandIn()
+    strong.script = lambda call: strong.label(call, "yes")
+    command = [
+        "score",
+        write_rows(numbered_rows(2)),
+        "-m",
+        STATEMENTS_ONLY,
+        "--judge",
+        f"cascade:{server.url},{strong.url}",
+    ]
+    try:
+        found = run_json(*command)["metrics"]["answer_correctness"]
+        assert "25% of the verdicts were passed on" in run(*command).stdout
+    finally:
+        strong.stop()
+    assert (found["mean"], found["passed_on"]) == (pytest.approx(2 / 3), 0.25) and strong.url in found["signature"]
+    assert sorted(call.statement for call in strong.calls) == ["Box 0 is old.", "Box 1 is old."]
+    assert "two judges" in run(*command[:-1], "cascade:embedded", status=2).stderr
+
+
+def test_a_verdict_does_not_depend_on_its_batch_and_int8_stays_close_to_float32():
+    requests = [Verify([one], ["Box 3 is red. " + "It is raining. " * n]) for n, one in enumerate(STATEMENTS[:8])]
+    Path("exact.toml").write_text('kind = "verifier"\nmodel = "google/flan-t5-small"\ndtype = "float32"\n')
+
+    def chances(requests, judge):
+        return [verdict.probability for [verdict] in answers(*requests, llm=judge, cache=False)]
+
+    together = chances(requests, SMALL_JUDGE)
+    assert [chances([one], SMALL_JUDGE)[0] for one in requests] == pytest.approx(together, abs=2e-4)
+    assert chances(requests, "exact.toml") == pytest.approx(together, abs=0.05)
+
+
+@pytest.mark.parametrize("name", ["google/flan-t5-small", "google-t5/t5-small"])
+def test_the_packed_model_computes_what_transformers_does(name):
+    import torch
+    from transformers import AutoModelForSeq2SeqLM
+
+    from localeval.judges.packed_t5 import PackedT5
+
+    model = AutoModelForSeq2SeqLM.from_pretrained(name).eval()
+    prompts, tokens = [list(range(5, 5 + length)) for length in (3, 700, 40)], [10, 200, 3000]
+    with torch.inference_mode():
+        start = torch.zeros(1, 1, dtype=torch.long)
+        expected = [model(torch.tensor([one]), decoder_input_ids=start).logits[0, 0, tokens] for one in prompts]
+        packed = PackedT5(model, int8=False)
+        found = packed.first_logits(packed.encode(prompts), [tokens] * 3)
+    assert torch.allclose(torch.stack(found), torch.stack(expected), atol=1e-3)
+
+
+def test_help_loads_no_heavy_library():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "localeval", "--help"], capture_output=True, text=True
+    )
+    assert done.returncode == 0 and not re.search(r"\| +(torch|numpy|pydantic|aiohttp)$", done.stderr, re.MULTILINE)

@@ -75,10 +75,16 @@ def test_verify_names_every_fault_and_create_mends_them(tiny, monkeypatch):
     Path("made/.extra").unlink()
     run("bundle", "create", "made", *tiny)
     run("bundle", "verify", "made")
+    Path("tiny/model.safetensors").rename("tiny/other.safetensors")
+    run("bundle", "create", "made", *tiny)
+    assert not (folder / "model.safetensors").exists() and run_json("bundle", "verify", "made")["files"] == 3
     assert "holds other things" in run("bundle", "create", "tiny", *tiny, status=2).stderr
     shutil.rmtree("tiny")
     (folder / "config.json").write_text("")
     monkeypatch.setenv("LOCALEVAL_BUNDLE", "made")
+    assert (
+        "the bundle lacks it" in run("score", write_rows(numbered_rows(1)), "--judge", "hf:org/tiny", status=2).stderr
+    )
     assert "bundle verify" in run("score", write_rows(numbered_rows(1)), *tiny, status=2).stderr
 
 
@@ -137,6 +143,7 @@ def test_models_and_wheels_follow_the_target(tiny, monkeypatch):
         monkeypatch.setenv(name, value)
     command = ["bundle", "create", "made", *tiny, "--vllm", "--target", "box.json"]
     run(*command)
+    run("bundle", "create", "made", "--wheels")  # The target and vLLM are remembered.
     run("bundle", "verify", "made")
     held = {"-".join(path.name.split("-")[:2]) for path in Path("made/wheels").iterdir()}
     assert {"torch-2.14.0", "nvidia_cuda_runtime-13.0", "vllm-0.32", "localeval-0.1.0"} <= held

@@ -14,9 +14,11 @@ EXAMPLES = [
 
 
 @pytest.mark.parametrize("code", EXAMPLES)
-def test_example_runs(code, tmp_path):
+def test_example_runs(code, tmp_path, localeval_gate):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    exec(code, {"__name__": "example"})
+    exec(code, names := {"__name__": "example"})
+    for test in [value for name, value in names.items() if name.startswith("test_")]:
+        test(localeval_gate)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

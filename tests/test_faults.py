@@ -218,6 +218,15 @@ def test_a_damaged_cache_is_rebuilt_and_a_damaged_store_is_left_alone(server, da
     assert store.read_bytes() == broken
 
 
+def test_a_garbled_schema_or_run_is_damage_too(server):
+    run(*command_for(server.url, 2))
+    cache, store = Path("home/cache.sqlite"), Path("home/runs.sqlite")
+    cache.write_bytes(cache.read_bytes().replace(b"answer BLOB", b"ansxer BLOB"))
+    assert "set aside" in run(*command_for(server.url, 2)).stderr
+    store.write_bytes(store.read_bytes().replace(b'"mapping"', b'"mapping!'))
+    assert "is damaged" in run("runs", status=2).stderr
+
+
 def test_a_garbled_answer_in_the_cache_is_asked_again(server):
     run(*command_for(server.url, 2))
     with closing(sqlite3.connect("home/cache.sqlite")) as cache, cache:

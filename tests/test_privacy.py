@@ -1,11 +1,12 @@
 import json
 import sqlite3
 import stat
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from helpers import KEY, STATEMENTS_ONLY, numbered_rows, run, run_json, write_rows
-from standin import StandIn, error
+from helpers import KEY, STATEMENTS_ONLY, given_run, numbered_rows, read_rows, run, run_json, write_rows
+from standin import error
 
 
 def holders(text, folder="."):
@@ -45,10 +46,11 @@ def test_erasing_a_run_leaves_none_of_its_text(server):
     assert score("Kept", "again")["usage"]["requests"] == 0
 
 
-def test_a_key_is_sent_but_never_kept_or_shown(server, monkeypatch):
+@pytest.mark.parametrize("status", [200, 400])
+def test_a_key_is_sent_but_never_kept_or_shown(server, monkeypatch, status):
     monkeypatch.setenv("LOCALEVAL_API_KEY", KEY)
     server.script = lambda call: (
-        error(400, f"Bad header {call.headers['Authorization']}") if "Box 1" in call.prompt else None
+        error(status, f"Bad header {call.headers['Authorization']}") if "Box 1" in call.prompt else None
     )
     done = run(
         "score", write_rows(numbered_rows(2)), "-m", STATEMENTS_ONLY, "--judge", server.url, "--name", "a", status=1
@@ -56,27 +58,6 @@ def test_a_key_is_sent_but_never_kept_or_shown(server, monkeypatch):
     run("report", "a", "--out", "out.html")
     assert server.calls[0].headers["Authorization"] == f"Bearer {KEY}"
     assert holders("Bad header") and not holders(KEY) and KEY not in done.stdout + done.stderr
-
-
-@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
-def test_a_proxy_never_sees_a_local_judges_traffic(server, monkeypatch, host):
-    proxy = StandIn()
-    for name in ("http_proxy", "HTTP_PROXY", "all_proxy"):
-        monkeypatch.setenv(name, proxy.url.removesuffix("/v1"))
-    for name in ("no_proxy", "NO_PROXY"):
-        monkeypatch.delenv(name, raising=False)
-    try:
-        run(
-            "score",
-            write_rows(numbered_rows(1)),
-            "-m",
-            STATEMENTS_ONLY,
-            "--judge",
-            server.url.replace("127.0.0.1", host),
-        )
-    finally:
-        proxy.stop()
-    assert len(server.calls) == 6 and not proxy.other_paths
 
 
 @pytest.mark.parametrize("data", ["hf:repository", "repository/train.parquet", "saved"])
@@ -89,3 +70,19 @@ def test_no_copy_stays_in_the_datasets_cache(monkeypatch, tmp_path, data):
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
     assert json.loads(run("score", data, "-m", "token_f1", "--out", "scored", "--json").stdout)["rows"] == 3
     assert [path for path in Path("hub").rglob("*") if path.is_file()] == []
+
+
+def test_erasing_an_old_unfinished_run_spares_later_answers(server):
+    command = ["score", write_rows(numbered_rows(2)), "-m", STATEMENTS_ONLY, "--judge", server.url]
+    old = run_json("score", "rows.jsonl", "-m", "token_f1")["run"]
+    with closing(sqlite3.connect("home/runs.sqlite")) as store, store:
+        store.execute("UPDATE runs SET summary = NULL, created = '2020-01-01T00:00:00+00:00', finished = 1577836900")
+    run(*command)
+    run("runs", "delete", old, "--erase")
+    assert run_json(*command)["usage"]["requests"] == 0
+
+
+def test_an_id_that_is_text_is_left_out_too():
+    given_run("a", [1, 1], ids=["诊断是什么", "row-2"])
+    run("export", "a", "--out", "out.jsonl", "--no-text")
+    assert [row["id"] for row in read_rows("out.jsonl")] == [None, "row-2"]

@@ -124,7 +124,7 @@ def test_an_interrupted_job_resumes(address, server, how, status):
     assert process.wait(60) == status
     release.set()
     summary = run_json(*command)
-    assert (summary["run"], summary["rows"], summary["usage"]["requests"]) == (unfinished["run"], 30, 4)
+    assert (summary["run"], summary["rows"], summary["usage"]["requests"]) == (unfinished["run"], 30, 2)
 
 
 def test_workers_that_keep_dying_end_the_run(address):

@@ -22,7 +22,7 @@ def test_summary_and_output_keep_the_contract(server):
     summary = run_json(*score_command(server, rows, "--out", "out.jsonl"))
     metric = summary["metrics"]["answer_correctness"]
     assert (summary["rows"], metric["mean"], metric["scored"], metric["skipped"], metric["failed"]) == (4, 0.5, 3, 1, 0)
-    assert summary["usage"] == {"requests": 12, "cached": 0, "prompt_tokens": 200, "generated_tokens": 40}
+    assert summary["usage"] == {"requests": 12, "cached": 0, "prompt_tokens": 140, "generated_tokens": 28}
     written = read_rows("out.jsonl")
     assert [{key: line[key] for key in row} for row, line in zip(rows, written, strict=True)] == rows
     assert [line["answer_correctness"] for line in written] == [0.5, 0.5, 0.5, None]
@@ -51,7 +51,7 @@ def test_a_cached_run_with_real_models_loads_none():
 
 def test_equal_requests_are_sent_once(server):
     scored(numbered_rows(1) * 50, STATEMENTS_ONLY, llm=server.url)
-    assert len(server.calls) == 6
+    assert len(server.calls) == 4
 
 
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 143)])
@@ -75,7 +75,7 @@ def test_an_interrupted_run_goes_on_where_it_stopped(server, how, status):
 
     release.set()
     summary = run_json(*command)
-    assert (summary["run"], summary["usage"]["requests"]) == (unfinished["run"], 4)
+    assert (summary["run"], summary["usage"]["requests"]) == (unfinished["run"], 2)
     assert [(row["id"], row["answer_correctness"]) for row in read_rows("out.jsonl")] == [(n, 0.5) for n in range(20)]
 
 

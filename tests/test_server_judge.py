@@ -13,9 +13,13 @@ from standin import StandIn, completion, error
 from localeval import Ask, Choose, InputError, Judge, Split, Verify
 
 
+def rows_to_split(count):
+    return [row | {"response": f"{row['response'][:-1]} and low."} for row in numbered_rows(count)]
+
+
 def test_every_call_is_constrained_and_greedy(server):
-    scored(numbered_rows(2), STATEMENTS_ONLY, llm=server.url)
-    assert len(server.calls) == 12
+    scored(rows_to_split(2), STATEMENTS_ONLY, llm=server.url)
+    assert len(server.calls) == 10
     assert all(call.body["temperature"] == 0 and (call.schema or call.labels) for call in server.calls)
 
 
@@ -47,12 +51,12 @@ def test_a_plain_server_gets_json_and_gives_no_probability(server):
 @pytest.mark.parametrize("step", ["text", "statement"])
 def test_an_invalid_reply_fails_its_row_and_is_not_cached(server, reply, step):
     server.script = lambda call: reply if "Box 0" in (getattr(call, step) or "") else None
-    assert [status for _, status, _ in scored(numbered_rows(2), STATEMENTS_ONLY, llm=server.url)] == [
+    assert [status for _, status, _ in scored(rows_to_split(2), STATEMENTS_ONLY, llm=server.url)] == [
         "failed",
         "scored",
     ]
     server.script = lambda call: None
-    assert [value for value, *_ in scored(numbered_rows(2), STATEMENTS_ONLY, llm=server.url)] == [0.5, 0.5]
+    assert [value for value, *_ in scored(rows_to_split(2), STATEMENTS_ONLY, llm=server.url)] == [0.5, 0.5]
 
 
 def test_a_cut_reply_gets_smaller_pieces_and_then_a_larger_budget(server):
@@ -153,7 +157,7 @@ def test_a_long_lived_process_sees_edited_prompts_and_a_swapped_model(server):
 
 def test_a_request_that_always_breaks_the_server_fails_its_row_alone(server):
     server.script = lambda call: error(504, "timed out") if "Box 0" in call.prompt else None
-    assert [status for _, status, _ in scored(numbered_rows(2), STATEMENTS_ONLY, llm=server.url)] == [
+    assert [status for _, status, _ in scored(rows_to_split(2), STATEMENTS_ONLY, llm=server.url)] == [
         "failed",
         "scored",
     ]
@@ -183,8 +187,8 @@ def replicas(*urls):
 def test_replicas_share_the_load_and_cover_for_each_other(server, replica):
     judge = replicas(server.url, replica.url, "http://127.0.0.1:1/v1")
     assert {value for value, *_ in scored(numbered_rows(30), STATEMENTS_ONLY, llm=judge)} == {0.5}
-    assert len(server.calls) + len(replica.calls) == 180
-    assert min(len(server.calls), len(replica.calls)) > 40
+    assert len(server.calls) + len(replica.calls) == 120
+    assert min(len(server.calls), len(replica.calls)) > 26
 
     def die_midway(call):
         if len(replica.calls) == 10:

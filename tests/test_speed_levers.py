@@ -45,6 +45,14 @@ def test_only_sentences_that_need_it_are_rewritten(server):
         ["Paris"],
     ]
     assert [call.text for call in server.calls] == [f"{pointed_at} {compound}"]
+    for whole in (f"{compound} {plain} {compound[:-1]} too.", f"These are all false:\n{plain}\n{pointed_at}"):
+        answers(Split(whole), llm=server.url)
+        assert whole in [call.text for call in server.calls]
+
+
+def test_a_claim_beside_a_refusal_is_kept(server):
+    [statements] = answers(Split("The text does not say who built it, and the bridge fell in 1987."), llm=server.url)
+    assert "1987" in statements[0]
 
 
 def test_the_fast_mode_writes_only_verdicts_and_says_so(server):
@@ -57,8 +65,8 @@ def test_the_fast_mode_writes_only_verdicts_and_says_so(server):
 def test_a_cascade_passes_on_only_doubtful_statements(server):
     def unsure_of_age(call):
         status, reply = server.label(call, "yes" if "red" in call.statement else "no")
-        if "old" in call.statement:
-            reply["choices"][0]["logprobs"]["content"][1]["top_logprobs"][0]["logprob"] = -0.5
+        yes = reply["choices"][0]["logprobs"]["content"][1]["top_logprobs"][0]
+        yes["logprob"] = -0.5 if "old" in call.statement else 5 if "red" in call.statement else -9
         return status, reply
 
     server.script, strong = unsure_of_age, StandIn()

@@ -51,7 +51,8 @@ def test_replies_outside_the_grammar_are_read_retried_or_counted(server, wrap):
         return error(400, "No.") if "Box 3" in call.prompt else None
 
     server.script = unruly
-    found = scored(numbered_rows(4), STATEMENTS_ONLY, llm=wrap(server.url)[0])
+    rows = [row | {"response": f"{row['response'][:-1]} and low."} for row in numbered_rows(4)]
+    found = scored(rows, STATEMENTS_ONLY, llm=wrap(server.url)[0])
     assert [value if status == "scored" else status for value, status, _ in found] == [1, 0.5, "failed", "failed"]
 
 

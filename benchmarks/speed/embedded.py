@@ -74,9 +74,7 @@ def main() -> None:
         int8 = "dtype:int8" in next(iter(summary["metrics"].values()))["signature"]
         work = 2 * tokens * sum(weight.numel() for weight in model.encoder.block.parameters())
         rate = matrix_rate(int8)
-        print(
-            f"Encoder: {work / ours / 1e9:.0f} G operations/s, {work / ours / rate:.0%} of a bare product's {rate / 1e9:.0f}"
-        )
+        print(f"Encoder: {work / ours / 1e9:.0f} GOP/s, {work / ours / rate:.0%} of a bare product's {rate / 1e9:.0f}")
         print(f"A bare float32 product: {matrix_rate(False) / 1e9:.0f}")
 
 

@@ -34,6 +34,8 @@ class Manifest(BaseModel):
     kind: str = "bundle"
     format: int = FORMAT
     target: dict[str, Any] | None = None
+    python: str | None = None  # That the wheels are for.
+    extras: list[str] = []
     judges: list[str] = []
     embedders: list[str] = []
     settings: dict[str, dict[str, Any]] = {}  # Of judge files, by their names.

@@ -71,7 +71,7 @@ def install(folder: Path, place: Path) -> None:
     wheels = {name: file for name, file in manifest["files"].items() if name.startswith("wheels/")}
     if not wheels:
         sys.exit("This bundle has no wheels. Make it again with --wheels.")
-    wanted = manifest["target"]["python"].split(".")[:2]
+    wanted = manifest["python"].split(".")[:2]
     if wanted != [str(part) for part in sys.version_info[:2]]:
         sys.exit(f"The wheels are for Python {'.'.join(wanted)}. Run this with python{'.'.join(wanted)}.")
     if folder in (place, *place.parents) or (

@@ -19,7 +19,9 @@ class Damaged(InputError):
 
 
 def is_damage(error: BaseException | None) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    """Our own SQL is fixed, so a plain error from it means that the file's tables are not as we made them."""
+    codes = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in codes or "Could not decode to UTF-8" in str(error)
 
 
 def open_database(path: Path | str, migrations: Sequence[str]) -> sqlite3.Connection:
@@ -38,12 +40,16 @@ def open_database(path: Path | str, migrations: Sequence[str]) -> sqlite3.Connec
         )
         _prepare(connection, path, migrations)
         return connection
-    except (sqlite3.DatabaseError, LocalevalError) as error:
+    except (sqlite3.DatabaseError, UnicodeDecodeError, LocalevalError) as error:
         if connection:
             connection.close()
         if isinstance(error, LocalevalError):
             raise
-        raise (Damaged(path, error) if is_damage(error) else _unwritable(path, error, InputError)) from error
+        raise (
+            Damaged(path, error)
+            if is_damage(error) or isinstance(error, UnicodeDecodeError)
+            else _unwritable(path, error, InputError)
+        ) from error
 
 
 @contextmanager
@@ -53,6 +59,8 @@ def transaction(connection: sqlite3.Connection) -> Iterator[None]:
             connection.execute("BEGIN IMMEDIATE")
             yield
     except sqlite3.OperationalError as error:
+        if is_damage(error):
+            raise
         path = connection.execute("PRAGMA database_list").fetchone()[2]
         raise _unwritable(path or "a temporary file", error, RunIncomplete) from error
 

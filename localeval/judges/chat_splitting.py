@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from functools import partial
-from itertools import chain, pairwise, takewhile
+from itertools import chain, takewhile
 
 from localeval.core.errors import TooLong
 from localeval.core.requests import Split
@@ -20,6 +20,7 @@ Span = tuple[int, int]
 
 _STATEMENTS = object_schema(statements={"type": "array", "items": {"type": "string"}, "minItems": 1})
 _ANY_STATEMENTS = object_schema(statements={"type": "array", "items": {"type": "string"}})
+_LEAD_IN = re.compile(r"[:：]\s*\n|^#", re.MULTILINE)
 _PIECE_TOKENS = 300
 _EARLIER_CHARACTERS = 300
 _LEAST_KEPT = 0.5
@@ -29,25 +30,24 @@ async def split_by_model(calls: ChatCalls, request: Split) -> list[str]:
     text = request.text
     spans = sentence_spans(text)
     claims = {span: claim for span in spans if (claim := claim_in(text[slice(*span)]))}
-    plain = {
-        span: claim
-        for span, claim in claims.items()
-        if is_one_statement(claim, alone=len(claims) == 1)
-        and not text[max(0, span[0] - 8) : span[0]].rstrip().endswith(":")
-    }
-    # A sentence that the next one points back at goes along with it.
-    for before, span in pairwise(claims):
-        if points_back(claims[span]):
-            plain.pop(before, None)
-    rest = [span for span in claims or spans if span not in plain]
-    statements = [*(await _split(calls, request, rest) if rest else ()), *plain.values()]
-    opening = list(takewhile(plain.__contains__, claims))
-    return list(dict.fromkeys([*map(plain.__getitem__, opening), *statements]))
+
+    def is_plain(span: Span) -> bool:
+        return is_one_statement(claims[span], alone=len(claims) == 1)
+
+    # Only the ends are left out. The judge needs what lies between, and all that follows a lead-in, to read the rest.
+    rest = list(claims) or spans
+    head = list(takewhile(is_plain, claims))
+    if head and len(head) < len(claims) and points_back(claims[rest[len(head)]]):
+        head.pop()
+    tail = [] if _LEAD_IN.search(text) else list(takewhile(is_plain, reversed(list(claims)[len(head) :])))[::-1]
+    rest = rest[len(head) : len(rest) - len(tail)]
+    written = await _split(calls, request, rest) if rest else []
+    return list(dict.fromkeys([*map(claims.__getitem__, head), *written, *map(claims.__getitem__, tail)]))
 
 
 async def _split(calls: ChatCalls, request: Split, spans: Sequence[Span], may_be_empty: bool = False) -> list[str]:
     """The statements of some of a text's sentences. A long stretch, or one whose reply was cut, is halved."""
-    text, start = _joined(request.text, spans), spans[0][0]
+    text, start = request.text[spans[0][0] : spans[-1][1]], spans[0][0]
     several = len(spans) > 1
     if not several or estimate_tokens(text) <= _PIECE_TOKENS:
         earlier = request.text[max(0, start - _EARLIER_CHARACTERS) : start].strip()
@@ -69,11 +69,6 @@ async def _split(calls: ChatCalls, request: Split, spans: Sequence[Span], may_be
     middle = len(spans) // 2
     first, second = await together([_split(calls, request, spans[:middle]), _split(calls, request, spans[middle:])])
     return first + second
-
-
-def _joined(text: str, spans: Sequence[Span]) -> str:
-    """The sentences, each with the white space that followed it."""
-    return "".join(text[start:end] + re.findall(r"^\s*", text[end : end + 8])[0] for start, end in spans).strip()
 
 
 def _read(reply: Completion, may_be_empty: bool) -> list[str]:

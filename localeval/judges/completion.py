@@ -16,7 +16,7 @@ PAST_THE_WINDOW = re.compile(r"context (?:length|size|window)|maximum (?:model|c
 
 @dataclass(frozen=True)
 class Call:
-    """One greedy, constrained generation: of JSON under `schema`, of text that fits `pattern`, or of one of the `labels`."""
+    """One greedy generation, held to JSON under `schema`, or else to `pattern`, or else to one of the `labels`."""
 
     messages: tuple[tuple[str, str], ...]
     max_tokens: int

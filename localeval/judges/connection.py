@@ -166,7 +166,8 @@ class Connection:
                 raise self._refusal(status, problem)
             raise _Passing(problem, status, min(float(asked), 60) if asked.isdecimal() else 0)
         try:
-            reply = json.loads(content)
+            # A short key could be a word of the answer.
+            reply = json.loads(content.replace(self._key.encode(), b"[key]") if len(self._key) >= 8 else content)
         except ValueError:
             raise _Passing("its reply is not JSON", status) from None
         self._last_answer = time.monotonic()

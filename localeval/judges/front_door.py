@@ -1,6 +1,7 @@
 """Stands before a vLLM server on a private socket. vLLM's own key leaves open some routes that run the model."""
 
 import hmac
+import logging
 import socket
 
 import aiohttp
@@ -26,7 +27,10 @@ class FrontDoor:
         app = web.Application(client_max_size=_LARGEST_REQUEST)
         app.router.add_route("*", "/{path:.*}", self._relay)
         # A client that hangs up cancels its request, so that vLLM stops working on it.
-        self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
+        silent = logging.Logger(__name__, logging.CRITICAL + 1)  # Its notes on a malformed request quote the headers.
+        self._runner = web.AppRunner(
+            app, logger=silent, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
+        )
         await self._runner.setup()
         await web.SockSite(self._runner, listener, backlog=2048).start()
 

@@ -34,10 +34,15 @@ class Weights:
         self.ref, self._owner = ref, owner or ref
         path = Path(ref.model).expanduser()
         self.own_folder = path.resolve() if path.is_dir() else None
-        if not self.own_folder and (bundle := current_bundle()):
-            models = bundle.manifest.models
-            if not any(one.name == ref.model and one.revision for one in models):
-                self.own_folder = bundle.find([one for one in models if not one.revision], path.name, None)
+        # On the other machine a folder goes by its name, alone or at the end of the path that it had.
+        if (
+            not self.own_folder
+            and ("/" not in ref.model or not _HUB_ID.fullmatch(ref.model))
+            and (bundle := current_bundle())
+        ):
+            self.own_folder = bundle.find([one for one in bundle.manifest.models if not one.revision], path.name, None)
+            if self.own_folder and ref.model != path.name:
+                notices.info("There is no folder %s, so the bundle's %s serves.", ref.model, path.name)
         if self.own_folder is None and not _HUB_ID.fullmatch(ref.model):
             raise InputError(
                 f"The model {ref.model} is neither a folder nor a hub id such as ORG/NAME. Check the path."

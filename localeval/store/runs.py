@@ -11,7 +11,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from localeval.core.database import shrink, transaction
+from localeval.core.database import Damaged, shrink, transaction
 from localeval.core.encoding import to_json
 from localeval.core.errors import InputError, did_you_mean
 from localeval.core.run import KEY_BYTES, MetricInfo, Run, StoredRow, StoredScore
@@ -20,6 +20,7 @@ from localeval.store.file import StoreFile
 _RUN = "SELECT id, name, created, setup, summary FROM runs"
 _NUMBER = "(SELECT number FROM runs WHERE id = ?)"
 _NAMED = "name IN (?1, ?1 || '-' || id)"  # An experiment also goes by its prefix.
+_SAVING_SECONDS = 2  # The cache may save that much later than the store.
 _PAGE_ROWS = 1000
 _PAGE_BYTES = 16_000_000
 
@@ -47,7 +48,7 @@ class Store(StoreFile):
 
     def history(self, run: Run, most: int) -> list[Run]:
         """The last complete runs of this one's name, up to and with it, oldest first."""
-        until = "finished <= (SELECT finished FROM runs WHERE id = ?2)"
+        until = "summary IS NOT NULL AND finished <= (SELECT finished FROM runs WHERE id = ?2)"
         query = f"{_RUN} WHERE ({_NAMED} OR id = ?2) AND {until} ORDER BY finished DESC LIMIT ?3"
         return [_run(*row) for row in self._database.execute(query, (run.series, run.id, most))][::-1]
 
@@ -116,7 +117,9 @@ class Store(StoreFile):
                     for metric, score in row.scores.items()
                 ),
             )
-            self._database.execute("UPDATE runs SET setup = ? WHERE number = ?", (_setup(run), number))
+            # Until the run has a summary, `finished` is when it was last at work.
+            update = "UPDATE runs SET setup = ?, finished = ? WHERE number = ?"
+            self._database.execute(update, (_setup(run), time.time(), number))
 
     def drop_rows_from(self, run: Run, position: int) -> None:
         with transaction(self._database):
@@ -145,7 +148,8 @@ class Store(StoreFile):
 
     def lifetime(self, run: Run) -> tuple[float, float]:
         [finished] = self._database.execute("SELECT finished FROM runs WHERE id = ?", (run.id,)).fetchone()
-        return datetime.fromisoformat(run.created).timestamp(), finished or time.time()
+        began = datetime.fromisoformat(run.created).timestamp()
+        return began, (finished or began) + _SAVING_SECONDS
 
     def count_rows(self, run: Run) -> int:
         return int(self._database.execute(f"SELECT count(*) FROM rows WHERE run = {_NUMBER}", (run.id,)).fetchone()[0])
@@ -221,9 +225,12 @@ def _setup(run: Run) -> str:
 
 
 def _run(run_id: str, name: str | None, created: str, setup: str, summary: str | None) -> Run:
-    fields: dict[str, Any] = json.loads(setup)
-    fields["metrics"] = {
-        key: MetricInfo(**info | {"bounds": info["bounds"] and tuple(info["bounds"])})
-        for key, info in fields["metrics"].items()
-    }
-    return Run(run_id, name, created, summary=json.loads(summary) if summary else None, **fields)
+    try:
+        fields: dict[str, Any] = json.loads(setup)
+        fields["metrics"] = {
+            key: MetricInfo(**info | {"bounds": info["bounds"] and tuple(info["bounds"])})
+            for key, info in fields["metrics"].items()
+        }
+        return Run(run_id, name, created, summary=json.loads(summary) if summary else None, **fields)
+    except (ValueError, TypeError, LookupError):
+        raise Damaged("runs.sqlite", f"run {run_id} cannot be read") from None

@@ -77,6 +77,7 @@ _REFERRAL = re.compile(
 )
 _TURN = re.compile(
     r",? (?:but|however,?|although|though|pero|aber|mais) |[;:] |, so | [-–] |—|，(?:但是?)?"
+    r"|(?:, and | because | since | \()(?=.{0,200}\d\d)"  # With a figure, it is more than an excuse.
     r"|, (?=I (?:think|believe|guess)|probably|maybe|perhaps|it(?: is|'s| was| might| may| could) )",
     re.IGNORECASE,
 )

@@ -95,7 +95,7 @@ def is_one_statement(sentence: str, alone: bool) -> bool:
     if _MAY_BE_SEVERAL.search(sentence.rstrip(".")) or points_back(sentence) or count > _LONGEST_PLAIN:
         return False
     if alone and count <= _SHORTEST_CLAUSE:
-        return True
+        return ". " not in sentence
     return count >= _SHORTEST_CLAUSE and sentence.isascii() and sentence.endswith(".") and not seems_foreign(sentence)
 
 

@@ -1,6 +1,7 @@
 """A stored run without anything that its rows say. It keeps what is known to be safe, and drops the rest."""
 
 import json
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +9,7 @@ from localeval.core.encoding import to_json
 from localeval.core.run import Run, StoredRow, listed_statements
 from localeval.workflows.stored_rows import stored_fields
 
+_PLAIN_ID = re.compile(r"[\w.:/-]{1,64}", re.ASCII)
 _VERDICTS = ("supported", "contradicted", "not_stated")
 
 
@@ -20,9 +22,14 @@ def run_without_text(run: Run) -> Run:
 
 
 def row_without_text(run: Run, row: StoredRow) -> StoredRow:
-    """An id with white space in it may be the question itself, so it goes too."""
-    row_id = stored_fields(run, row).id
-    kept = {"row": row.position + 1, "id": row_id if row_id and len(row_id.split()) == 1 else None}
+    """An id stays only if it looks like one, since it may be the question itself."""
+    fields = stored_fields(run, row)
+    plain = _PLAIN_ID.fullmatch(fields.id or "") and fields.id not in (
+        fields.user_input,
+        fields.response,
+        fields.reference,
+    )
+    kept = {"row": row.position + 1, "id": fields.id if plain else None}
     scores = {
         name: replace(one, details=to_json(_numbers(json.loads(one.details)))) for name, one in row.scores.items()
     }

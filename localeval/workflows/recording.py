@@ -123,8 +123,7 @@ class Recorder:
         return cause
 
     def _save(self) -> None:
-        if self._unsaved:
-            self._store.save_rows(self._run, self._unsaved)
+        self._store.save_rows(self._run, self._unsaved)
         self._unsaved, self._unsaved_bytes, self._saved_at = [], 0, time.monotonic()
 
 

@@ -90,7 +90,7 @@ def _erase_traces(store: Store, run: Run) -> None:
     """Answers for rows that never finished are known only by when they were saved."""
     began, ended = store.lifetime(run)
     with closing(Cache(cache_path())) as cache:
-        cache.erase(store.answer_keys(run), began, ended + 1)
+        cache.erase(store.answer_keys(run), began, ended)
     for log in (store.home / "logs").glob("*.log"):
         if log.stat().st_mtime >= began:
             log.write_bytes(b"")  # A running server may still hold it open.

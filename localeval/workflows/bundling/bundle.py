@@ -1,5 +1,7 @@
 """What `localeval bundle create` and `verify` do."""
 
+import os
+import platform
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,10 +12,18 @@ from localeval.core import bundle_installer
 from localeval.core.bundle import Bundled, BundledFile, Manifest, read_manifest
 from localeval.core.bundle_installer import MANIFEST, faults, held_files, sha256
 from localeval.core.errors import InputError, RunIncomplete
-from localeval.core.machine_report import report
 from localeval.core.notices import notices
 from localeval.data.writers import write_document
-from localeval.judges.catalogue import DEFAULT_EMBEDDER, best_judge, embedder_settings, fits, judge_settings, stages
+from localeval.judges.catalogue import (
+    DEFAULT_EMBEDDER,
+    auto_judge,
+    best_judge,
+    catalogue,
+    embedder_settings,
+    fits,
+    judge_settings,
+    stages,
+)
 from localeval.judges.hardware import gpus, vllm_executable
 from localeval.judges.settings import Settings
 from localeval.judges.weights import weights_of
@@ -42,7 +52,9 @@ class BundleOptions:
 def create(folder: Path, options: BundleOptions) -> Manifest:
     """Adds to the bundle that is there, and mends the files of what is asked for again."""
     manifest = _existing(folder)
-    target = read_target(options.target) if options.target else None
+    manifest.target = read_target(options.target).model_dump() if options.target else manifest.target
+    target = Target(**manifest.target) if manifest.target else None
+    manifest.extras = sorted({*manifest.extras, *options.extras})
     parts = _plan(manifest, options, target)
     wheels = options.wheels or bool(options.extras)
     _show_sizes(folder, parts, wheels)
@@ -51,9 +63,10 @@ def create(folder: Path, options: BundleOptions) -> Manifest:
     try:
         (folder / PARTIAL).mkdir(parents=True, exist_ok=True)
         if wheels:
-            _add_wheels(folder, manifest, target, options.extras)
+            _add_wheels(folder, manifest, target, manifest.extras)
         with byte_progress(sum(part.size for part in parts), "Gathering") as advance:
             for part in parts:
+                _drop_stale(folder, manifest, part)
                 for name, (source, length) in part.files.items():
                     manifest.files[name] = bring(source, length, folder, name, manifest.files.get(name), advance)
     except OSError as error:
@@ -83,7 +96,9 @@ def _plan(manifest: Manifest, options: BundleOptions, target: Target | None) -> 
     """Notes in the manifest what the parts are."""
     cards = target.gpus if target else gpus()
     asked = options.judges or ["auto"] * (not manifest.judges)
-    auto, why = best_judge(cards, has_vllm=bool(target or "vllm" in options.extras or vllm_executable()))
+    auto, why = best_judge(cards, has_vllm=bool(target or "vllm" in manifest.extras or vllm_executable()))
+    if os.environ.get("LOCALEVAL_JUDGE", "") not in ("", "auto") and not target:
+        auto, why = auto_judge()
     if "auto" in asked:
         notices.info("Judge: %s, because %s%s.", auto, "on the target " * bool(target), why)
     trust = options.trust_remote_code or None
@@ -91,11 +106,14 @@ def _plan(manifest: Manifest, options: BundleOptions, target: Target | None) -> 
     chosen += [stage for settings in chosen if settings.judges for stage in stages(settings)]
     chosen += map(embedder_settings, options.embedders or [DEFAULT_EMBEDDER] * (not manifest.embedders))
     parts: dict[str, Part] = {}
+    held = {entry.path for entry in (*manifest.models, *manifest.datasets)}
 
     def add(part: Part, entries: list[Bundled]) -> None:
         if parts.setdefault(part.entry.path, part).files != part.files:
             raise InputError(f"Two things would both be {part.entry.path} in the bundle. Rename one.")
         for earlier in [one for one in entries if one.path == part.entry.path]:
+            if not earlier.revision and part.entry.path in held:
+                notices.info("%s takes the place of the one that the bundle has.", part.entry.path)
             part.entry.asked_as = sorted({*earlier.asked_as, *part.entry.asked_as})
             entries.remove(earlier)
         entries.append(part.entry)
@@ -105,7 +123,7 @@ def _plan(manifest: Manifest, options: BundleOptions, target: Target | None) -> 
             raise InputError(f"{settings.spec} is a server, and has no files. Bundle its model: --judge vllm:MODEL.")
         if target and not fits(settings.needs, cards):
             notices.warning("%s does not fit the target's GPUs. See `localeval models`.", settings.spec)
-        if settings.kind == "vllm" and options.wheels and "vllm" not in options.extras:
+        if settings.kind == "vllm" and options.wheels and "vllm" not in manifest.extras:
             notices.warning("%s needs vLLM. Add --vllm, unless the target has it already.", settings.spec)
         for weights in weights_of(settings):
             add(model_part(weights), manifest.models)
@@ -128,6 +146,8 @@ def _portable_spec(settings: Settings, manifest: Manifest) -> str:
     inner = [_portable_spec(stage, manifest) for stage in stages(settings)] if settings.judges else []
     if settings.spec.startswith("cascade:"):
         return f"cascade:{','.join(inner)}"
+    if settings.kind == "embedder" and moved(settings.model) in catalogue():
+        return f"hf:{moved(settings.model)}"
     if not settings.spec.lower().endswith(".toml"):
         return settings.spec.removesuffix(settings.model) + moved(settings.model) * settings.spec.endswith(
             settings.model
@@ -138,6 +158,14 @@ def _portable_spec(settings: Settings, manifest: Manifest) -> str:
             table[key] = moved(table[key])
     manifest.settings[name := Path(settings.spec).name] = values
     return name
+
+
+def _drop_stale(folder: Path, manifest: Manifest, part: Part) -> None:
+    """Removes the files that an earlier version of this part had, and this one has not."""
+    for name in [name for name in manifest.files if f"{name}/".startswith(f"{part.entry.path}/")]:
+        if name not in part.files:
+            (folder / name).unlink(missing_ok=True)
+            del manifest.files[name]
 
 
 def _show_sizes(folder: Path, parts: Sequence[Part], wheels: bool) -> None:
@@ -166,4 +194,4 @@ def _add_wheels(folder: Path, manifest: Manifest, target: Target | None, extras:
     shutil.copyfile(bundle_installer.__file__, folder / _INSTALLER)
     for path in (folder / _INSTALLER, *(wheel.replace(folder / "wheels" / wheel.name) for wheel in wheels)):
         manifest.files[path.relative_to(folder).as_posix()] = BundledFile(size=path.stat().st_size, sha256=sha256(path))
-    manifest.target = target.model_dump() if target else report()
+    manifest.python = target.python if target else platform.python_version()

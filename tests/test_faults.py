@@ -131,7 +131,7 @@ def test_passing_faults_are_retried(server, fault):
 @pytest.mark.parametrize("fault", ["nonsense", "refused"])
 def test_a_judge_that_has_gone_wrong_does_not_fail_every_row(server, fault):
     server.script = lambda call: BAD_REPLIES[fault]
-    assert "in a row failed" in run(*command_for(server.url, 300, "--concurrency", 4), status=3).stderr
+    assert "in a row failed" in run(*command_for(server.url, 5000, "--concurrency", 4), status=3).stderr
     assert stored_rows() < 300
     server.script = lambda call: None
     run(*command_for(server.url, 300))

@@ -130,6 +130,7 @@ def test_the_key_is_sent_but_not_stored_and_no_proxy_sees_loopback(server, monke
 
 
 def test_own_prompts_are_used_and_change_the_signature(server):
+    server.patterns = True
     command = ["score", write_rows(numbered_rows(1)), "-m", STATEMENTS_ONLY, "--judge", server.url]
     before = run_json(*command)["metrics"]["answer_correctness"]
     Path("mine/chat").mkdir(parents=True)

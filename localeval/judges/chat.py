@@ -59,7 +59,8 @@ class ChatJudge:
             raise RunIncomplete(
                 f"{_FAILURES_IN_A_ROW} requests in a row failed, so check the judge. The last: {error}"
             ) from None
-        self._failures = 0
+        if not isinstance(request, Split):  # Many a split needs no model, and so says nothing of it.
+            self._failures = 0
         return answer
 
     async def _answer(self, request: Request) -> Any:
@@ -100,7 +101,9 @@ class ChatJudge:
                 known.update(((one, *texts), choice) for one, choice in zip(statements, choices, strict=True))
 
         statements = request.statements
-        if len(statements) > 1 and not (request.explain or self._one_by_one) and (await self._model.traits()).patterns:
+        own_wording = "verify" in self._templates.own and "verify_together" not in self._templates.own
+        alone = request.explain or self._one_by_one or own_wording
+        if len(statements) > 1 and not alone and (await self._model.traits()).patterns:
             evidence = Evidence(request.evidence)
             if len(pieces := evidence.pieces(room)) == 1:
                 groups = math.ceil(len(statements) / _MOST_TOGETHER)

@@ -5,8 +5,9 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
+from localeval.core.backend import current_ticket
 from localeval.core.signature import Signature
 from localeval.judges.control_tokens import ControlTokens
 
@@ -97,3 +98,19 @@ def label_probabilities(completion: Completion, at: int, label: str, labels: Seq
                 mass[candidate] += math.exp(log_probability)
     total = sum(mass.values())
     return {name: round(share / total, 4) for name, share in mass.items()} if mass[label] else None
+
+
+def read_completion(reply: Any) -> Completion:
+    """From a reply in OpenAI's protocol."""
+    try:
+        choice = reply["choices"][0]
+        usage, counts = current_ticket.get().usage, reply.get("usage") or {}
+        usage.prompt_tokens += counts.get("prompt_tokens") or 0
+        usage.generated_tokens += counts.get("completion_tokens") or 0
+        tokens = [
+            Token(token["token"], [(other["token"], other["logprob"]) for other in token.get("top_logprobs") or ()])
+            for token in (choice.get("logprobs") or {}).get("content") or ()
+        ]
+        return Completion(str(choice["message"]["content"] or ""), choice["finish_reason"] == "stop", tokens)
+    except (LookupError, TypeError, AttributeError):
+        return Completion(json.dumps(reply)[:200] + " (not a chat completion)", finished=True)

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from localeval.core.backend import current_ticket
 from localeval.core.errors import InputError, RequestFailed
 from localeval.core.notices import notices
 from localeval.core.signature import Signature
@@ -16,10 +15,10 @@ from localeval.judges.completion import (
     UNSTATED_WINDOW,
     Call,
     Completion,
-    Token,
     Traits,
     numbered_lines,
     object_schema,
+    read_completion,
     response_format,
 )
 from localeval.judges.connection import Address, Connection, Rejected, ServerDown
@@ -174,11 +173,15 @@ class ServerModel:
         stated = [window for window in (listing.window, self._settings.context) if window]
         await self._probe(listing.model)
         bare = Call(self._probe_messages, 12, labels=_PROBE_LABELS)
-        shortcuts = [False, False]
-        for place, call in enumerate((bare, replace(bare, pattern=numbered_lines(_PROBE_LABELS, 1)))):
-            with suppress(Rejected):
-                shortcuts[place] = await self._honours(call, listing.model)
-        return Traits(listing.model, min(stated or [UNSTATED_WINDOW]), control_tokens, *shortcuts)
+        takes_labels = takes_patterns = False
+        with suppress(Rejected):
+            takes_labels = await self._honours(bare, listing.model)
+        if takes_labels:
+            with suppress(Rejected, ServerDown):  # A grammar that does not compile can give a bare 500.
+                takes_patterns = await self._honours(
+                    replace(bare, pattern=numbered_lines(_PROBE_LABELS, 1)), listing.model
+                )
+        return Traits(listing.model, min(stated or [UNSTATED_WINDOW]), control_tokens, takes_labels, takes_patterns)
 
     async def _probe(self, model: str) -> None:
         """Finds the dialect, and checks that the server honours a schema."""
@@ -231,19 +234,5 @@ class ServerModel:
             body["frequency_penalty"] = call.frequency_penalty
         if self._dialect.template_options:
             body["chat_template_kwargs"] = {"enable_thinking": self._settings.thinking}
-        return _read_completion(await self._connection.request("/chat/completions", body))
-
-
-def _read_completion(reply: Any) -> Completion:
-    try:
-        choice = reply["choices"][0]
-        usage, counts = current_ticket.get().usage, reply.get("usage") or {}
-        usage.prompt_tokens += counts.get("prompt_tokens") or 0
-        usage.generated_tokens += counts.get("completion_tokens") or 0
-        tokens = [
-            Token(token["token"], [(other["token"], other["logprob"]) for other in token.get("top_logprobs") or ()])
-            for token in (choice.get("logprobs") or {}).get("content") or ()
-        ]
-        return Completion(str(choice["message"]["content"] or ""), choice["finish_reason"] == "stop", tokens)
-    except (LookupError, TypeError, AttributeError):
-        return Completion(json.dumps(reply)[:200] + " (not a chat completion)", finished=True)
+        patience = {"retries": 2} if call.pattern and call.labels == _PROBE_LABELS else {}
+        return read_completion(await self._connection.request("/chat/completions", body, **patience))

@@ -47,7 +47,7 @@ class Templates:
                     compiled[name] = self._environment.from_string(sources[name])
             except (OSError, ValueError, jinja2.TemplateSyntaxError) as error:
                 raise InputError(f"{path} is not a valid template: {error}") from None
-        self._sources, self._compiled = sources, compiled
+        self._sources, self._compiled, self.own = sources, compiled, frozenset(own)
 
     def digest(self, names: Iterable[str]) -> str:
         return digest([self._source(name) for name in sorted(set(names))])[:8]

@@ -43,7 +43,7 @@ def gather_wheels(scratch: Path, target: Target | None, extras: Sequence[str]) -
     (scratch / "pins.txt").write_text("\n".join(pins))
     command = [sys.executable, "-c", _PIP_AS_IF_THERE, json.dumps(target.markers() if target else {}), "download"]
     command += ["--disable-pip-version-check", "--only-binary=:all:", "--dest", str(scratch)]
-    command += ["--constraint", str(scratch / "pins.txt"), str(own) + f"[{','.join(extras)}]" * bool(extras)]
+    command += ["--constraint", str(scratch / "pins.txt"), str(own) + f"[{','.join(extras)}]" * bool(extras), "pip"]
     if target:
         command += [f"--python-version={target.python_version}", "--implementation=cp"]
         command += [f"--platform={tag}" for tag in target.platforms()]

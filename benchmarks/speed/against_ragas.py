@@ -16,7 +16,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,12 @@ WORKLOADS = {
     "RAG suite": ("mtrag_faithfulness", "response", SUITE),
 }
 MODES = {"localeval": "", "localeval --fast": "fast = true", "localeval, one by one": "one_by_one = true"}
+OTHER_ROW = {
+    "user_input": "What is it like?",
+    "response": "It is red, and old. It is low.",
+    "reference": "It is green, and new.",
+    "retrieved_contexts": ["It is green."],
+}
 COUNTERS = {"prompt": "prompt_tokens", "hit": "prefix_cache_hits", "generated": "generation_tokens"}
 
 
@@ -75,7 +81,7 @@ class Bench:
         summary = evaluate(rows, metrics, judge, cache=False, show_progress=False).summary
         return time.monotonic() - began, len(rows) - summary["failed_rows"]
 
-    def replay(self, bodies: list[dict[str, Any]]) -> float:
+    def replay(self, bodies: Sequence[dict[str, Any]]) -> float:
         async def send_all() -> None:
             slots = asyncio.Semaphore(self.options.concurrency)
 
@@ -100,7 +106,7 @@ class Bench:
         return kept | {"max_tokens": json.loads(counted[1])["count"] + 1, "ignore_eos": True}
 
     @contextmanager
-    def counting(self) -> Iterator[Counter[str]]:
+    def counting(self, first: Sequence[dict[str, Any]] = ()) -> Iterator[Counter[str]]:
         """Starts a cold prefix cache, and gives what the server's own counters rise by."""
 
         def read() -> Counter[str]:
@@ -108,15 +114,20 @@ class Bench:
             found = {key: re.findall(rf"^vllm:{name}_total{{.*}} (.+)$", text, re.M) for key, name in COUNTERS.items()}
             return Counter({key: round(sum(map(float, values))) for key, values in found.items()})
 
-        self.relay.salt, before = os.urandom(8).hex(), read()
+        self.relay.salt = os.urandom(8).hex()
+        self.replay(first)
+        before = read()
         yield (counts := Counter[str]())
         counts.update(read() - before)
 
     def fair(self, tool: str, rows: list[dict[str, Any]], metrics: list[str]) -> tuple[float, int, Counter[str], str]:
         self.relay.oracle = reply_to_ragas if tool == "Ragas" else reply_to_localeval
+        # Over a few rows, a tool's instructions would weigh far more than in a real run. So they alone are cached first.
+        self.score(tool, [OTHER_ROW], metrics)
+        instructions = [self.forced(entry) | {"max_tokens": 1} for entry in self.relay.ledger]
         _, valid = self.score(tool, rows, metrics)
         bodies = [self.forced(entry) for entry in self.relay.ledger]
-        with self.counting() as counts:
+        with self.counting(instructions) as counts:
             seconds = self.replay(bodies)
         return seconds, valid, counts, ""
 

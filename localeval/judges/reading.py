@@ -15,6 +15,7 @@ Check: TypeAlias = Callable[[str, list[str]], Awaitable[Verdict]]
 Answer = TypeVar("Answer")
 
 _CLEAR_MATCH = 0.6
+_CANDIDATES = 2
 _LARGEST_WAVE = 16
 _FOCUS_SHARE = 0.6
 
@@ -88,6 +89,8 @@ async def _locate(evidence: Evidence, piece: Piece, statement: str, check: Check
     if share >= _CLEAR_MATCH:
         return evidence.passage(window)
     stretches = evidence.ranked(statement, evidence.stretches(piece))
+    if share >= _CLEAR_MATCH / 2:  # The words narrow it down, so the judge need not read every context again.
+        stretches = [evidence.best_match(statement, one)[0] for one in stretches[:_CANDIDATES]]
     stretch = stretches[0]
     if len(stretches) > 1:
         verdicts = await together(check(statement, evidence.texts(one)) for one in stretches)

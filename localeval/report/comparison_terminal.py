@@ -32,7 +32,7 @@ def comparison_notes(result: dict[str, Any]) -> list[str]:
     ]
     for name, found in result["metrics"].items():
         if unscored := found["unpaired"] - alone["base"] - alone["new"]:
-            notes.append(f"{name}: {unscored} more rows are left out, since a run has no score for them.")
+            notes.append(f"{name}: rows left out for want of a score: {unscored}.")
     return notes + [f"Not compared: {', '.join(result['not_compared'])}."] * bool(result["not_compared"])
 
 

@@ -18,7 +18,7 @@ _QUESTION = re.compile(
 )
 _STEP_NUMBER = re.compile(r"(?<=[.:!;]) +(\d{1,2})[.)] +(?=[A-Z])")
 _MAY_BE_SEVERAL = re.compile(
-    r"[;:(|*#?，、]|,(?!\d{3}|\ \d{4})|^[-+•]|^\d+[.)] | [-–—] "
+    r"[;:(|*#?，、]|,\D.*,\D|^[-+•]|^\d+[.)] | [-–—] "
     r"|\b(?:and|or|but|nor|which|who|whose|where|while|whereas|because|although|though|since|as well as)\b",
     re.IGNORECASE,
 )

@@ -84,7 +84,7 @@ function rowView(row, title) {
     const view = element(one.passage ? "button" : "div", `statement ${TONES.get(one.verdict)}`,
       element("span", "verdict", typeof one.probability === "number" ? `${verdict} · ${one.probability.toFixed(2)}` : verdict),
       one.text, one.reason && element("span", "aside", one.reason),
-      one.passage && element("span", "aside", `Context ${one.passage.context + 1}: “${one.passage.text}”`));
+      one.passage && element("span", "aside", `Context ${one.passage.context}: “${one.passage.text}”`));
     if (one.passage) {
       view.onclick = () => {
         const chosen = !view.classList.contains("chosen");

@@ -32,6 +32,7 @@ def agree(
     out: Annotated[
         list[Path] | None, typer.Option(help="Every judge's score for every row or, as .html, a page. Repeatable.")
     ] = None,
+    no_text: options.NoText = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Rank judges by how far they agree with people, or compare them with each other."""
@@ -53,6 +54,7 @@ def agree(
         repeat=repeat,
         probe=probe,
         out=out or (),
+        no_text=no_text,
         **labelling.options(),
     )
     with notices_on_stderr():

@@ -30,7 +30,7 @@ Data = Annotated[
 ]
 GroupBy = Annotated[str | None, typer.Option(metavar="COLUMN", help="Also give the means for each of its values.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-NoText = Annotated[bool, typer.Option("--no-text", help="Leave out the rows' text.")]
+NoText = Annotated[bool, typer.Option("--no-text", help="Leave the rows' text out of what is written.")]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or a name for its latest complete run.")]
 
 

@@ -22,6 +22,7 @@ def score(
     name: Annotated[str | None, typer.Option(help="A name to find the run by.")] = None,
     calibration: Annotated[list[Path] | None, typer.Option(help="A file from `calibrate`. Repeatable.")] = None,
     max_failed: Annotated[str, typer.Option(help="Exit with 1 past this share or number of failed rows.")] = "5%",
+    no_text: options.NoText = False,
     as_json: options.AsJson = False,
     group_by: options.GroupBy = None,
 ) -> None:
@@ -33,7 +34,7 @@ def score(
     allowed = Allowance.parse(max_failed, "--max-failed")
     judge = judging.make_judge(options.one_judge(judging.judge))
     models = judging.options(llm=judge, calibrations=read_calibrations(calibration))
-    chosen = workflow.ScoreOptions(metric or (), rows.options(), models, name, group_by, out)
+    chosen = workflow.ScoreOptions(metric or (), rows.options(), models, name, group_by, out, no_text)
     summary = workflow.score(data, chosen).summary
     assert summary
     (options.print_json if as_json else print_summary)(summary)

@@ -3,14 +3,24 @@
 import json
 import re
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from localeval.core.encoding import to_json
 from localeval.core.run import Run, StoredRow, listed_statements
+from localeval.data.flat_rows import Rows
+from localeval.data.writers import write_run
 from localeval.workflows.stored_rows import stored_fields
 
 _PLAIN_ID = re.compile(r"[\w.:/-]{1,64}", re.ASCII)
 _VERDICTS = ("supported", "contradicted", "not_stated")
+
+
+def write_rows(run: Run, rows: Rows, path: Path, no_text: bool) -> None:
+    if no_text:
+        write_run(run_without_text(run), lambda: (row_without_text(run, row) for row in rows()), path)
+    else:
+        write_run(run, rows, path)
 
 
 def run_without_text(run: Run) -> Run:

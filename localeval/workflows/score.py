@@ -13,13 +13,14 @@ from localeval.core.errors import InputError, RunIncomplete
 from localeval.core.notices import notices
 from localeval.core.places import home
 from localeval.core.run import Run
-from localeval.data.writers import check_output, write_run
+from localeval.data.writers import check_output
 from localeval.report.progress import row_progress
 from localeval.store.file import timestamp
 from localeval.store.runs import Store
 from localeval.workflows.disk import warn_if_short
 from localeval.workflows.inputs import InputOptions
 from localeval.workflows.metric_specs import as_metric
+from localeval.workflows.no_text import write_rows
 from localeval.workflows.plan import plan_run
 from localeval.workflows.recording import Recorder
 from localeval.workflows.runners import ModelOptions, prepared_runner
@@ -34,6 +35,7 @@ class ScoreOptions:
     name: str | None = None
     group_by: str | None = None
     out: Path | None = None
+    no_text: bool = False
     show_progress: bool = True
     cancelled: threading.Event | None = None
     content: str | None = None  # A digest of all the rows. With it, a complete run of the same rows serves again.
@@ -88,5 +90,5 @@ def score(data: Any, options: ScoreOptions) -> Run:
                 store.finish(run)
         if options.out:
             with Store(home()) as store:
-                write_run(run, lambda: store.rows(run), options.out)
+                write_rows(run, lambda: store.rows(run), options.out, options.no_text)
     return run

@@ -11,10 +11,10 @@ from localeval.core.errors import InputError
 from localeval.core.places import home_path
 from localeval.core.run import Run
 from localeval.data.columns import existing_column
-from localeval.data.writers import check_output, write_run
+from localeval.data.writers import check_output
 from localeval.engine.cache import Cache, cache_path
 from localeval.store.runs import Store
-from localeval.workflows.no_text import row_without_text, run_without_text
+from localeval.workflows.no_text import write_rows
 from localeval.workflows.stored_rows import complete_run, describe_row
 from localeval.workflows.summary import summarise, summarise_groups
 
@@ -55,10 +55,7 @@ def export_run(id_or_name: str, out: Path, no_text: bool = False) -> Run:
     with Store(home_path()) as store:
         run = complete_run(store, id_or_name)
         check_output(out, map(Path, run.input_paths))
-        if no_text:
-            write_run(run_without_text(run), lambda: (row_without_text(run, row) for row in store.rows(run)), out)
-        else:
-            write_run(run, lambda: store.rows(run), out)
+        write_rows(run, lambda: store.rows(run), out, no_text)
         return run
 
 

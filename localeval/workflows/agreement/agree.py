@@ -27,7 +27,7 @@ from localeval.workflows.metric_specs import as_metric
 from localeval.workflows.runners import ModelOptions
 from localeval.workflows.summary import group_name
 
-_MOST_GROUPS = 100
+_MOST_GROUPS = 30
 _ROWS_ON_PAGE = 50
 _REAL_DISAGREEMENT = 0.25
 
@@ -50,6 +50,7 @@ class AgreeOptions:
     repeat: int = 1
     probe: bool = False
     out: Sequence[Path] = ()
+    no_text: bool = False
     sheet: Path | None = None
     sheet_rows: int = 50
 
@@ -190,10 +191,10 @@ def _write(table: Table, entries: list[Entry], ranking: Ranking, result: dict[st
             from localeval.report.agreement_page import agreement_page
 
             disputed = [position for position in order if spread[position] > _REAL_DISAGREEMENT]
-            rows = describe_rows(table, disputed[:_ROWS_ON_PAGE], entries, ranking.labels)
+            rows = describe_rows(table, disputed[:_ROWS_ON_PAGE], entries, ranking.labels, options.no_text)
             write_document(agreement_page(result, rows, len(disputed)), path)
         else:
-            write_scores(table, entries, path)
+            write_scores(table, entries, path, options.no_text)
     if options.sheet:
         write_sheet(table, order[: options.sheet_rows], BY_DISAGREEMENT, options.sheet)
 

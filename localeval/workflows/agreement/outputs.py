@@ -9,21 +9,22 @@ import numpy as np
 
 from localeval.core.encoding import to_json
 from localeval.core.places import home_path
+from localeval.core.row import FIELDS
 from localeval.core.run import MetricInfo, Run, StoredRow, StoredScore, output_columns
 from localeval.data.records import record_json
-from localeval.data.writers import write_run
 from localeval.store.runs import Store
 from localeval.workflows.agreement.entries import Entry
 from localeval.workflows.agreement.labels import Labels
 from localeval.workflows.agreement.table import Table
+from localeval.workflows.no_text import write_rows
 
 
-def write_scores(table: Table, entries: Sequence[Entry], path: Path) -> None:
+def write_scores(table: Table, entries: Sequence[Entry], path: Path, no_text: bool) -> None:
     """As `score --out` does, with a judge in each metric's place."""
     named: dict[str, Entry] = {}
     for entry in entries:
         name = entry.name
-        if entry.runs or entry.error or name not in table.columns:  # Else the input's own column serves.
+        if entry.runs or entry.error or no_text or name not in table.columns:  # Else the input's own column serves.
             while any(column in table.columns for column in output_columns(name)):
                 name = f"judge_{name}"
             named[name] = entry
@@ -39,12 +40,14 @@ def write_scores(table: Table, entries: Sequence[Entry], path: Path) -> None:
                 yield StoredRow(position, record_json(record), scores, None)
 
     metrics = {name: MetricInfo(name, {}) for name in named}
-    write_run(Run("", None, "", table.name, metrics, {}, table.columns), rows, path)
+    write_rows(Run("", None, "", table.name, metrics, table.mapping, table.columns), rows, path, no_text)
 
 
 def describe_rows(
-    table: Table, positions: Sequence[int], entries: Sequence[Entry], labels: Labels | None
+    table: Table, positions: Sequence[int], entries: Sequence[Entry], labels: Labels | None, no_text: bool
 ) -> list[dict[str, Any]]:
+    fields = () if no_text else FIELDS
+
     def number(value: float) -> float | None:
         return float(value) if np.isfinite(value) else None
 
@@ -52,7 +55,7 @@ def describe_rows(
         {
             "row": position + 1,
             "question": row.user_input,
-            "responses": [table.row(record, side=side).response for side in range(len(table.column_maps))],
+            "responses": [table.row(record, fields, side).response for side in range(len(table.column_maps))],
             "references": row.references,
             "contexts": row.retrieved_contexts or (),
             "label": number(labels.values[position]) if labels else None,
@@ -60,7 +63,7 @@ def describe_rows(
         }
         for position in positions
         for record in [table.records[position]]
-        for row in [table.row(record)]
+        for row in [table.row(record, fields)]
     ]
 
 

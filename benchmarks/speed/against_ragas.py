@@ -122,7 +122,7 @@ class Bench:
 
     def fair(self, tool: str, rows: list[dict[str, Any]], metrics: list[str]) -> tuple[float, int, Counter[str], str]:
         self.relay.oracle = reply_to_ragas if tool == "Ragas" else reply_to_localeval
-        # Over a few rows, a tool's instructions would weigh far more than in a real run. So they alone are cached first.
+        # Over a few rows, a tool's instructions would weigh more than in a real run. So they alone are cached first.
         self.score(tool, [OTHER_ROW], metrics)
         instructions = [self.forced(entry) | {"max_tokens": 1} for entry in self.relay.ledger]
         _, valid = self.score(tool, rows, metrics)

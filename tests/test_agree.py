@@ -69,7 +69,7 @@ def test_copies_of_a_question_do_not_narrow_the_interval():
 
 def test_spellings_blanks_and_annotators():
     Path("rows.csv").write_text(
-        "score;one;two\n0,9;Yes;TRUE\n0,8; pass ;1\n0,1;no;✗\n0,2;Incorrect;0\n0,7;;\n0,6;y;n\n0,3;n/a;FALSCH\n"
+        "score;one;two\n0,9;Yes;TRUE\n0,8; pass ;1\n0,1;no;✗\n0,2;Incorrect;０\n0,7;;\n0,6;y;n\n0,3;n/a;FALSCH\n"
     )
     result = run_json("agree", "rows.csv", "--label", "one", "--label", "two", "--scores", "score")
     assert result["labels"] == {"kind": "pass_fail", "by": "people", "labelled": 5, "blank": 1, "tied": 1}

@@ -49,7 +49,7 @@ def test_a_file_with_no_reference_column_is_refused_before_any_model():
 def test_a_missing_model_says_how_to_get_it(monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     done = run("score", write_rows(numbered_rows(1)), "--judge", "hf:nobody/nothing", status=2)
-    assert "hf download nobody/nothing" in done.stderr
+    assert "bundle create bundle --judge hf:nobody/nothing" in done.stderr
 
 
 def test_help_and_import_load_nothing_heavy():

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,7 +35,9 @@ def read_mark(value: Any, pair: Sequence[str] | None = None) -> bool | float | N
     """
     if isinstance(value, bool) and not pair:
         return value
-    text = " ".join((as_text(value) or "").replace("\ufe0f", "").replace("−", "-").casefold().split())
+    text = " ".join(
+        unicodedata.normalize("NFKC", as_text(value) or "").replace("\ufe0f", "").replace("−", "-").casefold().split()
+    )
     text = text.removeprefix("'")
     if text in _BLANKS:
         return None

@@ -122,4 +122,6 @@ def test_help_loads_no_heavy_library():
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "localeval", "--help"], capture_output=True, text=True
     )
-    assert done.returncode == 0 and not re.search(r"\| +(torch|numpy|pydantic|aiohttp)$", done.stderr, re.MULTILINE)
+    assert done.returncode == 0 and not re.search(
+        r"\| +(torch|rich|numpy|pydantic|aiohttp)$", done.stderr, re.MULTILINE
+    )

@@ -35,7 +35,7 @@ def agree(
     no_text: options.NoText = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Rank judges by how far they agree with people, or compare them with each other."""
+    """Rank judges by how far they agree with people. With no labels, compare them with each other."""
     from localeval.report.agreement_terminal import print_agreement
     from localeval.report.progress import notices_on_stderr
     from localeval.workflows.agreement import agree as workflow
@@ -75,7 +75,7 @@ def calibrate(
     out: Annotated[Path | None, typer.Option(help="Save it as FILE.json, for `score --calibration`.")] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Fit a pass mark and probabilities to your labels, and estimate the pass rate that people would give."""
+    """Fit a pass mark and probabilities to your labels. Also estimate the pass rate that people would give."""
     from localeval.report.agreement_terminal import print_calibration
     from localeval.report.progress import notices_on_stderr
     from localeval.workflows.agreement import calibrate as workflow

@@ -17,7 +17,7 @@ def compare(
     force: _Force = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Show what changed between two runs, and whether it is more than chance."""
+    """Show what changed between two runs. Each change is tested against chance."""
     from localeval.report.comparison_terminal import print_comparison
     from localeval.report.progress import notices_on_stderr
     from localeval.workflows.comparison import compare as workflow
@@ -46,7 +46,7 @@ def gate(
     no_text: options.NoText = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Exit with 1 if a run misses a floor, drops from a baseline, or has lost too many rows."""
+    """Stop a regression. Exits with 1 on a missed floor, a drop, or too many lost rows."""
     from localeval.report.gate_views import gate_text
     from localeval.report.progress import notices_on_stderr
     from localeval.workflows.comparison import gate as workflow

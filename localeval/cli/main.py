@@ -4,14 +4,30 @@ import io
 import os
 import signal
 import sys
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from localeval.cli import agreement, bundle, comparison, datasets, judges, runs, score
 from localeval.core.errors import CheckFailed, InputError, LocalevalError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+class _PlainHelp(TyperGroup):
+    """Loading rich would take longer than all else in `--help`. The commands' own help still uses it."""
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        self.rich_markup_mode = None
+        super().format_help(ctx, formatter)
+
+
+app = typer.Typer(
+    cls=_PlainHelp,
+    context_settings={"max_content_width": 120},
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
 for command in (
     score.score,
     runs.show,

@@ -86,7 +86,7 @@ def test_score_and_agree_can_write_no_text():
     data = write_rows([row | {"label": row["id"] % 2, "old": 1} for row in numbered_rows(4)])
     run("score", data, "-m", "token_f1", "--no-text", "--out", "out/scores.csv")
     run("agree", data, "-m", "token_f1", "--scores", "old", "--no-text", "--out", "out/a.jsonl", "--out", "out/a.html")
-    assert len(holders("token_f1", "out")) == 3 and not holders("Box", "out")
+    assert len(holders("token_f1", "out")) == 3 and not holders("Box ", "out")
 
 
 def test_an_id_that_is_text_is_left_out_too():

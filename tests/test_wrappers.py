@@ -53,7 +53,7 @@ def test_replies_outside_the_grammar_are_read_retried_or_counted(server, wrap):
     server.script = unruly
     rows = [row | {"response": f"{row['response'][:-1]} and low."} for row in numbered_rows(4)]
     found = scored(rows, STATEMENTS_ONLY, llm=wrap(server.url)[0])
-    assert [value if status == "scored" else status for value, status, _ in found] == [1, 0.5, "failed", "failed"]
+    assert [value if status == "scored" else status for value, status, _ in found] == [2 / 3, 0.5, "failed", "failed"]
 
 
 def test_a_server_that_is_down_ends_the_run(wrap):

@@ -10,7 +10,7 @@ from localeval.core.run import MetricInfo
 # Rounded up from benchmarks/scale.py.
 _ROW_BYTES = 60
 _SCORE_BYTES = 130
-_JUDGED_BYTES = 1400
+_JUDGED_BYTES = 1600
 _VECTORS_BYTES = 4200
 
 

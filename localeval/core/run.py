@@ -42,9 +42,14 @@ class Run:
         return self.name and self.name.removesuffix(f"-{self.id}")
 
     @property
+    def from_experiment(self) -> bool:
+        """Whether its rows are an app's calls. It goes by the columns, which outlive export and scoring again."""
+        return {"example_id", "call_id", "execution_time"}.issubset(self.columns)
+
+    @property
     def has_repetitions(self) -> bool:
         """Whether rows with one id are tries at the same thing."""
-        return "repetition" in self.columns
+        return self.from_experiment and "repetition" in self.columns
 
 
 @dataclass(frozen=True, slots=True)

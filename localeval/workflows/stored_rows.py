@@ -49,7 +49,7 @@ def stored_source(run: Run) -> tuple[Source, dict[str, str]]:
     def records() -> Iterator[Record]:
         with Store(home_path()) as store:
             for record in map(stored_record, store.rows(run)):
-                if "execution_time" in record.values and record.values.get("error"):
+                if run.from_experiment and record.values.get("error"):
                     record.unmatched = target_failure(record.values["error"])
                 yield record
 

@@ -164,6 +164,6 @@ def _free_name(key: str, taken: Collection[str]) -> str:
 
 def stored_attempts(store: Store, run: Run) -> list[Attempt]:
     """Numbered anew, since an interrupted run may have gaps."""
-    if "call_id" not in run.columns:
+    if not run.from_experiment:
         raise InputError(f"Run {run.id} is no experiment. Score its rows again with evaluate('run:{run.id}', ...).")
     return [Attempt.from_stored(position, json.loads(row.input)) for position, row in enumerate(store.rows(run))]

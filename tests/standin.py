@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 
 def quoted(label, prompt):
@@ -132,11 +133,11 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         stand_in = self.server.stand_in
         listing = {"data": [{"id": name, "max_model_len": stand_in.window} for name in stand_in.models]}
-        self._send(*((200, listing) if self.path == "/v1/models" else error(404, "Not Found")))
+        self._send(*((200, listing) if urlsplit(self.path).path == "/v1/models" else error(404, "Not Found")))
 
     def do_POST(self):
         content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if self.path not in ("/v1/embeddings", "/v1/chat/completions"):
+        if urlsplit(self.path).path not in ("/v1/embeddings", "/v1/chat/completions"):
             self.server.stand_in.other_paths.append(self.path)
             return self._send(200, {})
         body = json.loads(content)

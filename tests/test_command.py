@@ -40,6 +40,21 @@ def test_bad_usage_gets_one_message(arguments, message):
     assert not Path("ran").exists()
 
 
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ('kind = "url"\nurl = "http://127.0.0.1:1/v1"\ndtype = "float32"', "dtype is for the kind vllm or hf"),
+        ('kind = "verifier"\nmodel = "a/b"\ncontext_window = 4096', "not verifier. Take it out"),
+        ('kind = "cascade"\njudges = ["embedded", "qwen3-8b"]\none_by_one = true', "not cascade. Take it out"),
+        ('kind = "hf"\nmodel = "a/b"\nthinking = true', "thinking is for the kind vllm or url"),
+        ('kind = "hf"\nmodel = "a/b"\nspec = "mine"', "spec is not a key"),
+    ],
+)
+def test_a_key_that_would_do_nothing_in_a_judge_file_is_refused(lines, message):
+    Path("judge.toml").write_text(lines)
+    assert message in run("score", write_rows(numbered_rows(1)), "--judge", "judge.toml", status=2).stderr
+
+
 def test_a_file_with_no_reference_column_is_refused_before_any_model():
     data = write_rows([{"question": "Why?", "response": "So."}])
     done = run("score", data, "-m", "answer_correctness", "--judge", "vllm:nobody/nothing", status=2)

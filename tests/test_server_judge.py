@@ -129,6 +129,19 @@ def test_the_key_is_sent_but_not_stored_and_no_proxy_sees_loopback(server, monke
     assert not any(b"sesame" in path.read_bytes() for path in Path("home").rglob("*") if path.is_file())
 
 
+def test_a_remote_judge_is_reached_through_the_proxy_and_netrc_is_left_alone(server, monkeypatch):
+    Path("netrc").write_text("default login me password other")
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("NETRC", "netrc")
+    monkeypatch.setenv("LOCALEVAL_API_KEY", "sesame-123")
+    monkeypatch.setenv("http_proxy", server.url.removesuffix("/v1"))
+    run("score", write_rows(numbered_rows(1)), "-m", STATEMENTS_ONLY, "--judge", "http://judge.invalid/v1")
+    assert {(call.headers["Host"], call.headers["Authorization"]) for call in server.calls} == {
+        ("judge.invalid", "Bearer sesame-123")
+    }
+
+
 def test_own_prompts_are_used_and_change_the_signature(server):
     server.patterns = True
     command = ["score", write_rows(numbered_rows(1)), "-m", STATEMENTS_ONLY, "--judge", server.url]

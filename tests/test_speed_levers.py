@@ -3,13 +3,14 @@
 import re
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 from helpers import SMALL_JUDGE, STATEMENTS_ONLY, answers, numbered_rows, run, run_json, write_rows
 from standin import StandIn, completion
 
-from localeval import Split, Verify
+from localeval import Judge, Split, Verify
 
 STATEMENTS = [f"Box {n} is red." for n in range(20)]
 REQUEST = Verify(STATEMENTS, [" ".join(STATEMENTS[::3])], locate=True)
@@ -36,6 +37,18 @@ def test_a_reply_that_lacks_a_verdict_is_never_used(server, reply):
     server.script = lambda call: reply if call.pattern else None
     [verdicts] = answers(Verify(STATEMENTS[:2], ["Box 1 is red. Yes."]), llm=server.url)
     assert [one.supported for one in verdicts] == [False, True]
+
+
+def test_the_server_has_as_many_requests_as_it_may(server):
+    full = threading.Barrier(6, timeout=30)
+
+    def wait_for_the_others(call):
+        full.wait()
+
+    server.script = wait_for_the_others
+    requests = [Verify([f"Box {n} is red."], ["It is."]) for n in range(60)]
+    assert len(answers(*requests, llm=Judge(server.url, concurrency=6))) == len(server.calls) == 60
+    assert server.most_in_flight == 6 and not full.broken
 
 
 def test_only_sentences_that_need_it_are_rewritten(server):

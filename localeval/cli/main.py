@@ -1,5 +1,6 @@
 """The `localeval` command: its subcommands, signals and exit statuses."""
 
+import gc
 import io
 import os
 import signal
@@ -66,6 +67,7 @@ _signals_received: list[int] = []
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # At Python's default, a third of the time went on searching rows in flight for cycles.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     if isinstance(sys.stdout, io.TextIOWrapper):

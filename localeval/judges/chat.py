@@ -16,7 +16,7 @@ from localeval.judges.chat_calls import ChatCalls, Parts, Unusable
 from localeval.judges.chat_splitting import split_by_model
 from localeval.judges.completion import ChatModel, Completion
 from localeval.judges.reading import choose_in_pieces, verify_in_pieces
-from localeval.judges.scheduling import together
+from localeval.judges.scheduling import Slots, together
 from localeval.judges.templates import Templates
 from localeval.text.evidence import Evidence
 from localeval.text.statements import split_by_rules
@@ -37,6 +37,8 @@ class ChatJudge:
         self._model = model
         self._templates = templates
         self._failures = 0
+        # Enough to keep the model busy. Prompts rendered for thousands more would only burden the garbage collector.
+        self._in_hand = Slots(2 * model.concurrency)
 
     def fingerprint(self, templates: Iterable[str] = ()) -> Signature:
         prompts = self._templates.digest(["split", "verify", "verify_together", "choose", "ask", "retry", *templates])
@@ -50,7 +52,8 @@ class ChatJudge:
 
     async def answer(self, request: Request) -> Any:
         try:
-            answer = await self._answer(request)
+            async with self._in_hand:
+                answer = await self._answer(request)
         except RequestFailed as error:
             self._failures += not isinstance(error, TooLong)
             if self._failures < _FAILURES_IN_A_ROW:

@@ -52,6 +52,8 @@ class Traits:
 
 
 class ChatModel(Protocol):
+    concurrency: int  # How many calls it can work on at once.
+
     def fingerprint(self) -> Signature: ...
 
     async def traits(self) -> Traits: ...

@@ -11,6 +11,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
@@ -74,9 +75,14 @@ def api_key() -> str:
     return key
 
 
-def _is_this_machine(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    return is_loopback(host) or host in ("0.0.0.0", "::", socket.gethostname().lower())
+def _proxy_for(url: str) -> str | None:
+    """Looked up once: aiohttp would do it on a thread for every request. No proxy sees a local judge's traffic."""
+    parts = urlsplit(url)
+    host = parts.hostname or ""
+    if is_loopback(host) or host in ("0.0.0.0", "::", socket.gethostname().lower()) or proxy_bypass(parts.netloc):
+        return None
+    proxy = getproxies().get(parts.scheme)
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
 
 class _Replica:
@@ -92,7 +98,7 @@ class _Replica:
             else aiohttp.TCPConnector(limit=0),
             headers={"Authorization": f"Bearer {key}"} if key else None,
             timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=10),
-            trust_env=not _is_this_machine(address.url),  # No proxy sees a local judge's traffic.
+            proxy=_proxy_for(address.url),
         )
 
 

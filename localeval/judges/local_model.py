@@ -29,6 +29,8 @@ class _Job:
 
 
 class LocalModel:
+    concurrency = 128  # Several batches' worth, to sort by length.
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._weights = Weights(settings)
@@ -71,7 +73,7 @@ class LocalModel:
     def _window(self) -> int:
         config = self._weights.read_json("config.json")
         longest = config.get("text_config", config).get("max_position_embeddings", _DEFAULT_WINDOW)
-        return int(self._settings.context or min(longest, _DEFAULT_WINDOW))
+        return int(self._settings.context_window or min(longest, _DEFAULT_WINDOW))
 
     def _load(self) -> Traits:
         model = load_model(self._weights, "AutoModelForCausalLM", self._dtype)

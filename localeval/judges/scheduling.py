@@ -5,9 +5,8 @@ import heapq
 import itertools
 import os
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
 from functools import cache
 from typing import Any, Generic, TypeVar
 
@@ -56,7 +55,7 @@ class Once(Generic[Result]):
     async def get(self) -> Result:
         if self._task is None or (self._task.done() and (self._task.cancelled() or self._task.exception())):
             self._task = asyncio.ensure_future(self._start())
-        return await asyncio.shield(self._task)
+        return self._task.result() if self._task.done() else await asyncio.shield(self._task)
 
     def reset(self) -> None:
         if self._task:
@@ -71,23 +70,21 @@ class Slots:
         self._free = count
         self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
 
-    @asynccontextmanager
-    async def take(self) -> AsyncIterator[None]:
+    async def __aenter__(self) -> None:
         if self._free:
             self._free -= 1
-        else:
-            granted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-            heapq.heappush(self._waiting, (current_ticket.get().turn, next(_arrivals), granted))
-            try:
-                await granted
-            except asyncio.CancelledError:
-                if not granted.cancelled():
-                    self._pass_on()
-                raise
+            return
+        granted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        heapq.heappush(self._waiting, (current_ticket.get().turn, next(_arrivals), granted))
         try:
-            yield
-        finally:
-            self._pass_on()
+            await granted
+        except asyncio.CancelledError:
+            if not granted.cancelled():
+                self._pass_on()
+            raise
+
+    async def __aexit__(self, *_: object) -> None:
+        self._pass_on()
 
     def _pass_on(self) -> None:
         while self._waiting:

@@ -65,7 +65,8 @@ class ServerModel:
         self._templates = templates
         urls = [settings.url] if isinstance(settings.url, str) else settings.url or []
         self._addresses = sorted(set(map(Address.parse, urls)), key=lambda address: address.url)
-        self._slots = Slots(settings.concurrency or self.default_concurrency * max(len(self._addresses), 1))
+        self.concurrency = settings.concurrency or self.default_concurrency * max(len(self._addresses), 1)
+        self._slots = Slots(self.concurrency)
         self._connection: Connection | None = None
         self._dialect = _Dialect()
         self._traits = Once(self._connect)
@@ -83,7 +84,7 @@ class ServerModel:
         return {
             "judge": f"{listing.model}@{','.join(address.url for address in self._addresses)}",
             "checkpoint": known,
-            **({"context": str(self._settings.context)} if self._settings.context else {}),
+            **({"context": str(self._settings.context_window)} if self._settings.context_window else {}),
             **({"thinking": "on"} if self._settings.thinking else {}),
         }
 
@@ -92,7 +93,7 @@ class ServerModel:
 
     async def complete(self, call: Call) -> Completion:
         name = (await self.traits()).name
-        async with self._slots.take():
+        async with self._slots:
             try:
                 completion = await self._send(call, name)
             except ServerDown as error:
@@ -170,7 +171,7 @@ class ServerModel:
             await self._connection.close()
         self._connection = Connection(*addresses)
         listing = self._connected_to = await self._list(self._connection)
-        stated = [window for window in (listing.window, self._settings.context) if window]
+        stated = [window for window in (listing.window, self._settings.context_window) if window]
         await self._probe(listing.model)
         bare = Call(self._probe_messages, 12, labels=_PROBE_LABELS)
         takes_labels = takes_patterns = False

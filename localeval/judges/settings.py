@@ -10,6 +10,18 @@ from localeval.core.forms import read_toml, validated
 
 FORMAT = 1
 
+_KINDS_BY_KEY = {
+    "url": ("url",),
+    "revision": ("vllm", "hf", "verifier", "embedder"),
+    "dtype": ("vllm", "hf", "verifier", "embedder"),
+    "context_window": ("vllm", "url", "hf"),
+    "thinking": ("vllm", "url"),
+    "one_by_one": ("vllm", "url", "hf"),
+    "second_reader": ("verifier",),
+    "judges": ("cascade",),
+    "doubt": ("cascade",),
+}
+
 
 class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -33,12 +45,12 @@ class Needs(_Table):
 
 
 class Settings(ModelRef):
-    format: int = FORMAT
+    format: int = 1  # What a file without one means, for good.
     kind: Literal["vllm", "url", "hf", "verifier", "cascade", "embedder"]
 
     url: str | list[str] | None = None  # Several are replicas of one model.
     dtype: Literal["float32", "float16", "bfloat16", "int8"] | None = None
-    context: int | None = Field(default=None, ge=1024)
+    context_window: int | None = Field(default=None, ge=1024)
     thinking: bool = False
     fast: bool = False
     one_by_one: bool = False
@@ -72,13 +84,16 @@ def make_settings(values: dict[str, Any], source: str) -> Settings:
         raise InputError(f"Engine options apply to a vllm: judge, and {source} is not one. Leave them out.")
     if settings.dtype == "int8" and settings.kind != "verifier":
         raise InputError(f"{source}: dtype int8 is for a verifier. For vLLM, set the engine option quantization.")
-    if settings.thinking and settings.kind not in ("vllm", "url"):
-        raise InputError(f"{source}: thinking needs a vLLM server with a reasoning parser. Set thinking = false.")
+    for key, kinds in _KINDS_BY_KEY.items():
+        if settings.kind not in kinds and getattr(settings, key) != Settings.model_fields[key].default:
+            raise InputError(f"{source}: {key} is for the kind {' or '.join(kinds)}, not {settings.kind}. Take it out.")
     return settings
 
 
 def read_settings(path: Path) -> Settings:
     values = read_toml(path, FORMAT)
+    if "spec" in values:
+        raise InputError(f"{path}: spec is not a key of a judge file. Give its kind and model.")
     # A folder that a file names is found from that file, wherever the command runs.
     for table, key in ((values, "model"), (values, "prompts"), (values.get("second_reader"), "model")):
         name = table.get(key) if isinstance(table, dict) else None

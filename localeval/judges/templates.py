@@ -44,7 +44,7 @@ class Templates:
             try:
                 sources[name] = path.read_text(encoding="utf-8-sig")
                 if name in own:
-                    compiled[name] = self._environment.from_string(sources[name])
+                    compiled[name] = self._compile(sources[name])
             except (OSError, ValueError, jinja2.TemplateSyntaxError) as error:
                 raise InputError(f"{path} is not a valid template: {error}") from None
         self._sources, self._compiled, self.own = sources, compiled, frozenset(own)
@@ -61,12 +61,17 @@ class Templates:
             return ""
 
         if name not in self._compiled:
-            self._compiled[name] = self._environment.from_string(self._source(name))
+            self._compiled[name] = self._compile(self._source(name))
         try:
             rest = self._compiled[name].render(values, part=part)
         except jinja2.TemplateError as error:
             raise RequestFailed(f"The template {self._kind}/{name} failed: {error}") from None
         return parts or [("prompt", rest.strip())]
+
+    def _compile(self, source: str) -> jinja2.Template:
+        template = self._environment.from_string(source)
+        template.globals = dict(template.globals)  # Each render copies them, which is slow from Jinja's ChainMap.
+        return template
 
     def _source(self, name: str) -> str:
         if name not in self._sources:

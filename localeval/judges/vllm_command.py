@@ -77,7 +77,7 @@ def _options(settings: Settings, weights: Weights) -> dict[str, Any]:
     longest = config.get("text_config", config).get("max_position_embeddings", _DEFAULT_WINDOW)
     options: dict[str, Any] = {
         "dtype": settings.dtype or ("auto" if gpus() else "float32"),
-        "max-model-len": settings.context or min(longest, _DEFAULT_WINDOW),
+        "max-model-len": settings.context_window or min(longest, _DEFAULT_WINDOW),
         "generation-config": "vllm",  # A model's own sampling defaults must not apply.
         "enable-prefix-caching": True,
         "enable-prompt-tokens-details": True,

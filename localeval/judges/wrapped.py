@@ -71,6 +71,8 @@ class _Wrapped:
 
 
 class WrappedChat(_Wrapped, ABC):
+    concurrency = _CONCURRENCY
+
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         self._slots = Slots(_CONCURRENCY)
@@ -93,7 +95,7 @@ class WrappedChat(_Wrapped, ABC):
         return Traits(self._name or type(self._model).__name__, UNSTATED_WINDOW, ControlTokens(), bare_labels=False)
 
     async def complete(self, call: Call) -> Completion:
-        async with self._slots.take():
+        async with self._slots:
             text, ending, prompt_tokens, generated_tokens = await off_loop(
                 self._guarded, lambda: self._send(call), threads=4 * _CONCURRENCY
             )

@@ -153,3 +153,10 @@ def test_models_and_wheels_follow_the_target(tiny, monkeypatch):
     assert "need CUDA 13" in run(*command, status=2).stderr
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     assert "Judge: qwen3-8b" in run("bundle", "create", "other", "--target", "box.json", status=2).stderr
+
+
+def test_a_folder_of_other_things_is_not_taken_for_an_unfinished_bundle(tiny):
+    Path("mine/.partial").mkdir(parents=True)
+    for name in ("mine", "missing/../mine"):
+        assert "holds other things" in run("bundle", "create", name, *tiny, status=2).stderr
+    assert [path.name for path in Path("mine").iterdir()] == [".partial"]

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from helpers import STATEMENTS_ONLY, given_run, numbered_rows, run, run_json
+from helpers import STATEMENTS_ONLY, given_run, numbered_rows, read_rows, run, run_json, write_rows
 from scipy import stats
 
 from localeval import evaluate
@@ -185,3 +185,28 @@ def test_nearly_constant_scores_can_be_reported():
     given_run("a", [3.3, 1.1 + 2.2])
     run("report", "a", "--out", "out.html")
     assert "3.300" in Path("out.html").read_text()
+
+
+def test_a_summary_never_replaces_a_folder_or_the_input():
+    run("score", write_rows(numbered_rows(2), "rows"), "-m", "exact_match", "--name", "a")
+    Path("folder.xml").mkdir()
+    Path("folder").mkdir()
+    Path("folder/notes.txt").write_text("mine")
+    Path("link.xml").symlink_to("out.md")
+    for options, message in (
+        (["--markdown", "folder"], "--markdown folder is not a file"),
+        (["--markdown", "."], "is not a file"),
+        (["--markdown", "rows"], "--markdown rows is the input"),
+        (["--junit", "folder.xml"], "--junit folder.xml exists"),
+        (["--junit", "link.xml", "--markdown", "out.md"], "overlap"),
+    ):
+        assert message in run("gate", "a", *options, status=2).stderr
+    assert Path("folder/notes.txt").read_text() == "mine" and read_rows("rows") == numbered_rows(2)
+
+
+def test_a_summary_is_appended_to_a_file_with_no_suffix():
+    given_run("a", [1])
+    Path("step_summary").write_text("Earlier\n")
+    run("gate", "a", "--markdown", "step_summary")
+    assert Path("step_summary").read_text().startswith("Earlier\n## a passes")
+    assert "## a passes" in run("gate", "a", "--markdown", "/dev/stdout").stdout

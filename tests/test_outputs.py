@@ -108,6 +108,24 @@ def test_out_never_replaces_the_input_or_a_folder_of_other_things():
     assert "not an earlier output" in score(ROWS, "saved", status=2).stderr
 
 
+def test_out_never_replaces_the_working_folder_or_the_input_by_a_detour(monkeypatch):
+    assert "is the input" in score(ROWS, "missing/../rows.jsonl", status=2).stderr
+    assert "state folder" in score(ROWS, "home", status=2).stderr
+    Path("empty").mkdir()
+    monkeypatch.chdir("empty")
+    assert "working folder" in run("score", "../rows.jsonl", "-m", "exact_match", "--out", ".", status=2).stderr
+
+
+def test_a_folder_that_is_filled_during_the_run_is_kept():
+    Path("out").mkdir()
+    Path("mine.py").write_text(
+        "from pathlib import Path\nfrom localeval import metric\n"
+        "@metric\ndef noting(row):\n    return Path('out/notes.txt').write_text('mine')\n"
+    )
+    done = run("score", write_rows(ROWS), "-m", "mine.py:noting", "--out", "out", status=3)
+    assert "The scores are kept" in done.stderr and Path("out/notes.txt").read_text() == "mine"
+
+
 def test_a_write_that_fails_leaves_the_earlier_file():
     run("score", write_rows(numbered_rows(3000)), "-m", "exact_match", "--limit", "1", "--out", "out.jsonl")
     summary = run_json("score", "rows.jsonl", "-m", "exact_match")

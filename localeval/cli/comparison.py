@@ -40,7 +40,9 @@ def gate(
     max_skipped: Annotated[str, typer.Option(help="A share or number of rows.")] = "20%",
     max_lost: Annotated[str, typer.Option(help="The same, of baseline rows that have no score now.")] = "5%",
     junit: Annotated[Path | None, typer.Option(help="Write JUnit XML here.")] = None,
-    markdown: Annotated[Path | None, typer.Option(help="Write a Markdown summary here.")] = None,
+    markdown: Annotated[
+        Path | None, typer.Option(help="Write a summary as FILE.md, or append it to one with no suffix.")
+    ] = None,
     save_baseline: Annotated[Path | None, typer.Option(help="If the run passes, save it as FILE.json.")] = None,
     force: _Force = False,
     no_text: options.NoText = False,

@@ -37,3 +37,8 @@ def shipped(folder: Literal["models", "prompts"]) -> Path:
     package = Path(__file__).parents[1]
     inside = package / "_shipped" / folder
     return inside if inside.is_dir() else package.parent / folder
+
+
+def nearest_existing(path: Path) -> Path:
+    """The path itself, or else the closest thing above it that is there."""
+    return next(place for place in (path, *path.absolute().parents) if place.exists())

@@ -4,14 +4,16 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import import_module
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 from localeval.core.encoding import to_json
 from localeval.core.errors import InputError, RunIncomplete
+from localeval.core.places import home_path, nearest_existing
 from localeval.core.run import Run, StoredRow
 from localeval.data.flat_rows import Rows
 from localeval.data.shards import is_saved_dataset
@@ -27,40 +29,66 @@ _WRITERS = {
 }
 
 
-def check_output(path: Path, inputs: Iterable[Path]) -> None:
+def check_output(path: Path, inputs: Iterable[Path], option: str = "--out") -> None:
     """Refuses, before any work, a path for rows that cannot or must not be written."""
     if path.suffix.lower() not in _WRITERS:
         raise InputError(
             f"Cannot tell which format to write to {path}. End its name with {', '.join(filter(None, _WRITERS))}, "
             "or with nothing for a Hugging Face dataset folder."
         )
-    _check_place(path, inputs)
+    _check_place(path, inputs, option, Path.is_file if path.suffix else _holds_only_a_dataset)
+    if any(folder.resolve().is_relative_to(path.resolve()) for folder in (Path.cwd(), home_path())):
+        raise InputError(f"{option} {path} would replace the working folder or the state folder. Name a new folder.")
 
 
-def check_document(path: Path, suffixes: Sequence[str], inputs: Iterable[Path] = ()) -> None:
+def check_document(path: Path, suffixes: Sequence[str], inputs: Iterable[Path] = (), option: str = "--out") -> None:
     """As `check_output`, for a file of one format."""
     if path.suffix.lower() not in suffixes:
         raise InputError(f"Cannot write {path}: end its name with {' or '.join(suffixes)}.")
-    _check_place(path, inputs)
+    _check_place(path, inputs, option, Path.is_file)
 
 
-def _check_place(path: Path, inputs: Iterable[Path]) -> None:
-    if path.exists():
-        for source in filter(Path.exists, inputs):
-            if path.samefile(source) or path.resolve() in source.resolve().parents:
-                raise InputError(f"--out {path} is the input. Choose another name, so that nothing is lost.")
-        if not (path.is_file() if path.suffix else _holds_only_a_dataset(path)):
-            raise InputError(f"--out {path} exists, and is not an earlier output of that kind. Choose another name.")
-    parent = next(folder for folder in path.absolute().parents if folder.exists())
+def check_appendable(path: Path, inputs: Iterable[Path], option: str) -> None:
+    """As `check_document`, for `append_document`."""
+    if path.is_char_device() or path.is_fifo():
+        return
+    if path.resolve().exists() and not path.resolve().is_file():
+        raise InputError(f"{option} {path} is not a file. Name a file, such as {path / 'summary.md'}.")
+    _check_not_input(path, inputs, option)
+    if not os.access(nearest_existing(path.resolve()), os.W_OK):
+        raise InputError(f"Cannot write {path}: permission denied. Choose another place.")
+
+
+def check_apart(outputs: Iterable[tuple[str, Path | None]]) -> None:
+    """Refuses two outputs, each given with its option, of which one would replace the other."""
+    given = [(option, path) for option, path in outputs if path]
+    for (option, path), (other_option, other) in permutations(given, 2):
+        if path.resolve().is_relative_to(other.resolve()):
+            raise InputError(f"{option} {path} and {other_option} {other} overlap. Give each a place of its own.")
+
+
+def _check_place(path: Path, inputs: Iterable[Path], option: str, replaceable: Callable[[Path], bool]) -> None:
+    place = path.resolve()  # Where the writing goes: `missing/../rows.csv` does not exist as it is spelled.
+    _check_not_input(path, inputs, option)
+    if place.exists() and not replaceable(place):
+        raise InputError(f"{option} {path} exists, and is not an earlier output of that kind. Choose another name.")
+    parent = nearest_existing(place.parent)
     if not parent.is_dir() or not os.access(parent, os.W_OK):
         raise InputError(f"Cannot write {path}: {parent} is not a writable folder. Choose another place.")
+
+
+def _check_not_input(path: Path, inputs: Iterable[Path], option: str) -> None:
+    place = path.resolve()
+    for source in filter(Path.exists, inputs if place.exists() else ()):
+        if place.samefile(source) or place in source.resolve().parents:
+            raise InputError(f"{option} {path} is the input. Choose another name, so that nothing is lost.")
 
 
 def write_run(run: Run, rows: Rows, path: Path) -> None:
     """A run with no id is one that was put together for this file, and is not in the store."""
     module, function = _WRITERS[path.suffix.lower()]
     kept = f"The scores are kept: `localeval export {run.id} --out FILE`." if run.id else ""
-    with _replacing(path, kept) as draft:
+    with _explaining_failure(path, kept), _drafting(path) as draft:
         getattr(import_module(f"localeval.data.{module}"), function)(run, rows, draft)
 
 
@@ -71,8 +99,16 @@ def write_table(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
 
 
 def write_document(text: str, path: Path) -> None:
-    with _replacing(path) as draft:
+    with _explaining_failure(path), _drafting(path) as draft:
         draft.write_text(text, encoding="utf-8", errors="replace")
+
+
+def append_document(text: str, path: Path) -> None:
+    """For a file that others write to as well, or a device."""
+    with _explaining_failure(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a", encoding="utf-8", errors="replace") as file:
+            file.write(text)
 
 
 def _holds_only_a_dataset(path: Path) -> bool:
@@ -82,10 +118,9 @@ def _holds_only_a_dataset(path: Path) -> bool:
 
 
 @contextmanager
-def _replacing(path: Path, advice: str = "") -> Iterator[Path]:
+def _explaining_failure(path: Path, advice: str = "") -> Iterator[None]:
     try:
-        with _drafting(path) as draft:
-            yield draft
+        yield
     except OSError as error:
         advice = advice or "Make room or choose another place, and run the command again."
         raise RunIncomplete(f"Cannot write {path}: {error.strerror or error}. {advice}") from None
@@ -105,5 +140,8 @@ def _drafting(path: Path) -> Iterator[Path]:
         if path.exists():
             shutil.copymode(path, draft)
         if path.is_dir():
+            # Looked at again, since a long run gives others time to put things there.
+            if not (draft.is_dir() and _holds_only_a_dataset(path)):
+                raise FileExistsError("a folder of other things is in its place")
             path.rename(Path(scratch, "earlier"))
         draft.replace(path)

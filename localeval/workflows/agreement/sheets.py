@@ -26,9 +26,9 @@ class Sheets:
 
 
 def check_sheet(path: Path) -> None:
-    if path.exists():
+    if path.resolve().exists():
         raise InputError(f"{path} exists, and may hold labels. Choose another name for --sheet.")
-    check_output(path, ())
+    check_output(path, (), "--sheet")
 
 
 def write_sheet(table: Table, positions: Iterable[int], chosen: str, path: Path) -> None:

@@ -85,9 +85,10 @@ def verify(folder: Path) -> dict[str, Any]:
 
 
 def _existing(folder: Path) -> Manifest:
-    if (folder / MANIFEST).exists():
-        return read_manifest(folder)
-    if folder.exists() and not (folder / PARTIAL).is_dir() and (not folder.is_dir() or any(folder.iterdir())):
+    place = folder.resolve()
+    if (place / MANIFEST).exists():
+        return read_manifest(place)
+    if place.exists() and not (place / PARTIAL).is_dir() and (not place.is_dir() or any(place.iterdir())):
         raise InputError(f"{folder} holds other things. Name a new or empty folder.")
     return Manifest(files={})
 

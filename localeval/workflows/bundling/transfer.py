@@ -10,7 +10,7 @@ from localeval.core.bundle_installer import sha256
 from localeval.core.errors import RunIncomplete, describe
 from localeval.workflows.bundling.parts import Remote
 
-PARTIAL = ".partial"
+PARTIAL = ".localeval-partial"  # It marks a folder as ours to fill, so nothing else may have this name.
 
 Advance = Callable[[int], None]
 

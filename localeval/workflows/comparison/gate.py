@@ -14,7 +14,7 @@ from localeval.core.allowance import Allowance
 from localeval.core.errors import InputError, did_you_mean
 from localeval.core.places import home_path
 from localeval.core.run import Run, listed_statements
-from localeval.data.writers import check_document, write_document
+from localeval.data.writers import append_document, check_apart, check_appendable, check_document, write_document
 from localeval.report.gate_views import junit_xml, markdown_summary
 from localeval.stats.agreement import Array
 from localeval.store.runs import Store
@@ -61,7 +61,8 @@ def gate(id_or_name: str, rules: Rules, files: GateFiles | None = None, home: Pa
     files = files or GateFiles()
     with Store(home or home_path()) as store:
         run = complete_run(store, id_or_name)
-        _validate(run, rules, files)
+        _check_rules(run, rules)
+        _check_files(run, files)
         found = list(_Gate(store, run, rules).checks())
         passed = all(check.status != "fail" for check in found)
         if files.save_baseline and passed:
@@ -69,11 +70,11 @@ def gate(id_or_name: str, rules: Rules, files: GateFiles | None = None, home: Pa
     result = {"run": run.id, "name": run.name, "passed": passed, "checks": [asdict(check) for check in found]}
     for path, view in ((files.junit, junit_xml), (files.markdown, markdown_summary)):
         if path:
-            write_document(view(result), path)
+            (write_document if path.suffix else append_document)(view(result), path)
     return result
 
 
-def _validate(run: Run, rules: Rules, files: GateFiles) -> None:
+def _check_rules(run: Run, rules: Rules) -> None:
     for name, bound in (*rules.min.items(), *rules.max.items()):
         if name not in run.metrics:
             raise InputError(
@@ -85,12 +86,19 @@ def _validate(run: Run, rules: Rules, files: GateFiles) -> None:
         raise InputError("--alpha must be between 0 and 1, and --tolerance and --min-drop must be 0 or more.")
     if rules.sustained is not None and (rules.sustained < 2 or not run.name):
         raise InputError("--sustained takes 2 or more, and runs that share a --name. Give each run the same one.")
+
+
+def _check_files(run: Run, files: GateFiles) -> None:
+    inputs = [Path(path) for path in run.input_paths]
     if files.junit:
-        check_document(files.junit, [".xml"])
-    if files.markdown and files.markdown.suffix:  # A CI system's own summary file has none.
-        check_document(files.markdown, [".md"])
+        check_document(files.junit, [".xml"], inputs, "--junit")
+    if files.markdown and files.markdown.suffix:
+        check_document(files.markdown, [".md"], inputs, "--markdown")
+    elif files.markdown:  # A CI system's own summary file has no suffix, and may hold what earlier commands wrote.
+        check_appendable(files.markdown, inputs, "--markdown")
     if files.save_baseline:
         check_baseline_path(files.save_baseline)
+    check_apart([("--junit", files.junit), ("--markdown", files.markdown), ("--save-baseline", files.save_baseline)])
 
 
 class _Gate:

@@ -80,9 +80,9 @@ def open_snapshot(store: Store, given: str) -> Snapshot:
 
 
 def check_baseline_path(path: Path) -> None:
-    check_document(path, [".json"])
-    if path.exists():
-        read_json(path, "baseline", FORMAT)  # Nothing else is written over.
+    check_document(path, [".json"], option="--save-baseline")
+    if path.resolve().exists():
+        read_json(path.resolve(), "baseline", FORMAT)  # Nothing else is written over.
 
 
 def save_baseline(snapshot: Snapshot, path: Path) -> None:

@@ -1,5 +1,6 @@
 """Experiments, with the calls that LangSmith programs make."""
 
+import inspect
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
@@ -18,6 +19,7 @@ from localeval.workflows.experiments.dataset_calls import DatasetCalls
 from localeval.workflows.experiments.evaluators import Evaluator
 from localeval.workflows.experiments.experiment import Experiment, stored_attempts
 from localeval.workflows.experiments.results import ExperimentResults
+from localeval.workflows.experiments.service_options import ignore_service_options
 from localeval.workflows.experiments.values import restored, storable
 from localeval.workflows.in_thread import awaiting, in_thread
 from localeval.workflows.metric import Metric
@@ -25,7 +27,6 @@ from localeval.workflows.metric_specs import as_metric
 from localeval.workflows.runners import ModelOptions
 
 _UNBOUNDED_THREADS = 32
-_FOR_A_SERVICE = {"client", "blocking", "upload_results", "upload_runs", "error_handling"}
 
 
 class Client(DatasetCalls):
@@ -33,6 +34,7 @@ class Client(DatasetCalls):
 
     def __init__(self, api_url: str | None = None, *, api_key: str | None = None, **for_a_service: Any) -> None:
         """All are ignored."""
+        ignore_service_options("Client", for_a_service, "api_url", "api_key")
 
     def evaluate(
         self,
@@ -54,11 +56,10 @@ class Client(DatasetCalls):
         explain: bool = False,
         cache: bool = True,
         show_progress: bool = True,
-        **ignored: Any,
+        **for_a_service: Any,
     ) -> ExperimentResults:
         """Calls `target` on each example and scores its outputs. Given a stored experiment, scores that again."""
-        for unknown in ignored.keys() - _FOR_A_SERVICE:
-            raise TypeError(f"evaluate() got an unexpected keyword argument {unknown!r}")
+        ignore_service_options("evaluate", for_a_service, *inspect.signature(self.evaluate).parameters)
         threads = _UNBOUNDED_THREADS if max_concurrency is None else max_concurrency
         for name, value, least in (("max_concurrency", threads, 0), ("num_repetitions", num_repetitions, 1)):
             if not isinstance(value, int) or value < least:

@@ -7,15 +7,18 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial, wraps
-from typing import Any
+from typing import Any, TypeAlias
 
 from localeval.core.encoding import to_json
 from localeval.core.errors import describe
+from localeval.workflows.experiments.service_options import ignore_service_options
 from localeval.workflows.experiments.values import storable
 
 _MOST_CHARACTERS = 100_000
 _MOST_CALLS = 1000
 _DEEPEST = 12
+
+_Process: TypeAlias = Callable[[Any], Any] | None
 
 
 @dataclass
@@ -47,14 +50,31 @@ def tracing(root: Span) -> Iterator[None]:
         yield
 
 
-def traceable(function: Any = None, /, *, name: str | None = None, run_type: str = "chain", **options: Any) -> Any:
+def traceable(
+    function: Any = None,
+    /,
+    *,
+    name: str | None = None,
+    run_type: str = "chain",
+    process_inputs: _Process = None,
+    process_outputs: _Process = None,
+    **for_a_service: Any,
+) -> Any:
     """Records a function's calls in an experiment's rows, and does nothing outside one.
 
     `process_inputs` and `process_outputs` can change what is recorded. LangSmith's other options are ignored.
     """
+    ignore_service_options("traceable", for_a_service, "name", "run_type", "process_inputs", "process_outputs")
     if not callable(function):
-        return partial(traceable, name=name, run_type=function or run_type, **options)
-    call = partial(_Call, function, name or getattr(function, "__name__", type(function).__name__), run_type, options)
+        return partial(
+            traceable,
+            name=name,
+            run_type=function or run_type,
+            process_inputs=process_inputs,
+            process_outputs=process_outputs,
+        )
+    name = name or getattr(function, "__name__", type(function).__name__)
+    call = partial(_Call, function, str(name), run_type, process_inputs, process_outputs)
 
     def plain(*arguments: Any, **keywords: Any) -> Any:
         with call(arguments, keywords).whole() as made, made.step():
@@ -96,11 +116,18 @@ _END = object()
 
 class _Call:
     def __init__(
-        self, function: Any, name: str, run_type: str, options: dict[str, Any], arguments: Any, keywords: dict[str, Any]
+        self,
+        function: Any,
+        name: str,
+        run_type: str,
+        process_inputs: _Process,
+        process_outputs: _Process,
+        arguments: Any,
+        keywords: dict[str, Any],
     ) -> None:
         keywords.pop("langsmith_extra", None)
         self.place: tuple[_Trace, Span, int] | None = None
-        self._process: Callable[[Any], Any] | None = options.get("process_outputs")
+        self._process = process_outputs
         self._result: Any = None
         if not (current := _current.get()):
             return
@@ -113,7 +140,7 @@ class _Call:
         with suppress(TypeError, ValueError):
             given = dict(inspect.signature(function).bind(*arguments, **keywords).arguments)
         given = {name: value for name, value in given.items() if name not in ("self", "cls")}
-        parent.calls.append(span := Span(name, run_type, _recorded(given, options.get("process_inputs"))))
+        parent.calls.append(span := Span(name, run_type, _recorded(given, process_inputs)))
         self.place = trace, span, depth + 1
 
     @contextmanager
@@ -179,7 +206,7 @@ def _timed(trace: _Trace, span: Span) -> Iterator[None]:
         span.seconds = round(time.perf_counter() - trace.began - span.start, 6)
 
 
-def _recorded(value: Any, process: Callable[[Any], Any] | None) -> Any:
+def _recorded(value: Any, process: _Process) -> Any:
     try:
         copy = storable(process(value) if process and value is not None else value, hide_keys=True)
     except Exception as error:  # It may have been meant to hide something, so nothing is shown.

@@ -26,8 +26,13 @@ def datasets(context: typer.Context, as_json: options.AsJson = False) -> None:
 def import_(
     data: options.Data,
     name: Annotated[str, typer.Option(help="The dataset to create or extend.")],
-    inputs: Annotated[list[str] | None, typer.Option("--input", help="A column for the app. Repeatable.")] = None,
-    outputs: Annotated[list[str] | None, typer.Option("--output", help="An expected column. Repeatable.")] = None,
+    inputs: Annotated[
+        list[str] | None, typer.Option("--input-key", metavar="COLUMN", help="A column for the app. Repeatable.")
+    ] = None,
+    outputs: Annotated[
+        list[str] | None, typer.Option("--output-key", metavar="COLUMN", help="An expected column. Repeatable.")
+    ] = None,
+    split: Annotated[str | None, typer.Option(help="A dataset's split, or a workbook's sheet.")] = None,
     encoding: Annotated[str | None, typer.Option(help="A text file's encoding, if it is not found.")] = None,
 ) -> None:
     """Add a file's rows to a dataset."""
@@ -36,7 +41,7 @@ def import_(
     from localeval.workflows.experiments.examples import import_dataset
 
     with notices_on_stderr():
-        dataset = import_dataset(data, name, inputs or (), outputs or (), encoding)
+        dataset = import_dataset(data, name, inputs or (), outputs or (), split=split, encoding=encoding)
     print(inert(f"{dataset.name} has {dataset.example_count} examples, in version {dataset.version}."))
 
 
@@ -44,13 +49,15 @@ def import_(
 def export(
     name: _Name,
     out: Annotated[Path, typer.Option(help="The file to write.")],
-    version: Annotated[int | None, typer.Option(help="Default: the latest.")] = None,
+    as_of: Annotated[
+        int | None, typer.Option(metavar="VERSION", help="A version's number. Default: the latest.")
+    ] = None,
 ) -> None:
     """Write a dataset's examples to a file."""
     from localeval.report.console import inert
     from localeval.workflows.experiments.examples import export_dataset
 
-    print(inert(f"Wrote {export_dataset(name, out, version)} examples to {out}"))
+    print(inert(f"Wrote {export_dataset(name, out, as_of)} examples to {out}"))
 
 
 @datasets_app.command()

@@ -1,1 +1,1 @@
-"""Runs, kept in SQLite."""
+"""Runs and datasets, kept in SQLite."""

@@ -72,7 +72,9 @@ class Datasets(StoreFile):
         with transaction(self._database):
             before = self._database.total_changes
             version = self.find(dataset.id).version + 1
-            [end] = execute("SELECT coalesce(max(rowid), 0) FROM examples").fetchone()
+            [end] = execute(
+                "SELECT coalesce(max(position) + 1, 0) FROM examples WHERE dataset = ?", (dataset.id,)
+            ).fetchone()
             retire = f"UPDATE examples SET removed = {version} WHERE {current}"
             for place, example in enumerate(put, end):
                 key = (dataset.id, example.id)

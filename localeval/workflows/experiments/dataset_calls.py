@@ -11,12 +11,14 @@ from localeval.core.errors import InputError
 from localeval.core.places import home_path
 from localeval.store.datasets import Dataset, Datasets, Example
 from localeval.workflows.experiments import examples as exchange
+from localeval.workflows.experiments.service_options import ignore_service_options
 from localeval.workflows.experiments.values import restored
 
 
 class DatasetCalls:
     def create_dataset(self, dataset_name: str, *, description: str | None = None, **for_a_service: Any) -> Dataset:
         """A new dataset, or the one that has this name."""
+        ignore_service_options("create_dataset", for_a_service, "description")
         return exchange.create_dataset(dataset_name, description)
 
     def has_dataset(self, *, dataset_name: str | None = None, dataset_id: Any = None) -> bool:
@@ -102,10 +104,17 @@ class DatasetCalls:
                 store.change(dataset, drop=ids)
 
     def import_dataset(
-        self, data: Any, dataset_name: str, *, input_keys: Sequence[str] = (), output_keys: Sequence[str] = ()
+        self,
+        data: Any,
+        dataset_name: str,
+        *,
+        input_keys: Sequence[str] = (),
+        output_keys: Sequence[str] = (),
+        split: str | None = None,
+        encoding: str | None = None,
     ) -> Dataset:
         """Adds the rows of anything that `evaluate` can read."""
-        return exchange.import_dataset(data, dataset_name, input_keys, output_keys)
+        return exchange.import_dataset(data, dataset_name, input_keys, output_keys, split=split, encoding=encoding)
 
     def export_dataset(self, dataset_name: str, path: str | os.PathLike[str], *, as_of: int | None = None) -> None:
         exchange.export_dataset(dataset_name, Path(path), as_of)

@@ -14,6 +14,7 @@ from localeval.core.places import home, home_path
 from localeval.data.cells import parse_structure
 from localeval.data.columns import existing_column, map_columns, name_columns
 from localeval.data.records import ReadOptions, Record, record_json
+from localeval.data.rows import value_at
 from localeval.data.sources import open_source
 from localeval.data.writers import check_output, write_table
 from localeval.store.datasets import Dataset, Datasets, Example
@@ -75,19 +76,24 @@ def create_dataset(name: str, description: str | None = None) -> Dataset:
 
 
 def import_dataset(
-    data: Any, name: str, input_keys: Sequence[str] = (), output_keys: Sequence[str] = (), encoding: str | None = None
+    data: Any,
+    name: str,
+    input_keys: Sequence[str] = (),
+    output_keys: Sequence[str] = (),
+    *,
+    split: str | None = None,
+    encoding: str | None = None,
 ) -> Dataset:
-    source = open_source(data, ReadOptions(encoding, (*input_keys, *output_keys, *_PARTS)))
+    source = open_source(data, ReadOptions(encoding, (*input_keys, *output_keys, *_PARTS), split))
     records = list(source.records)
     for record in records:
         if record.error:
             raise InputError(f"{record.place}: {record.error}. Mend that row: nothing was imported.")
-        if str(record.values.get("dataset_format") or FORMAT) != str(FORMAT):
-            raise InputError(f"{record.place} has a later format than {FORMAT}. Upgrade localeval.")
+        _check_format(record)
     if not records:
         raise InputError(f"{source.name} has no rows. Check that it is the right file.")
     columns = list(dict.fromkeys(column for record in records for column in record.values))
-    if "inputs" in columns and not input_keys:
+    if "inputs" in columns and not (input_keys or output_keys):
         rows: Iterable[Any] = map(_nested, records)
     else:
         rows = _from_flat(records, columns, source.name, input_keys, output_keys)
@@ -114,6 +120,16 @@ def export_dataset(id_or_name: str, path: Path, version: int | None = None) -> i
     return len(rows)
 
 
+def _check_format(record: Record) -> None:
+    written = record.values.get("dataset_format") or FORMAT
+    try:
+        version = float(written)  # A table may hold it as text, or as 1.0.
+    except (TypeError, ValueError):
+        raise InputError(f"{record.place}: dataset_format is not a number. Rename or remove that column.") from None
+    if version > FORMAT:
+        raise InputError(f"{record.place} has a later format than {FORMAT}. Upgrade localeval.")
+
+
 def _nested(record: Record) -> dict[str, Any]:
     def parsed(value: Any) -> Any:
         if not isinstance(value, str):
@@ -130,14 +146,15 @@ def _from_flat(
     records: list[Record], columns: list[str], source: str, input_keys: Sequence[str], output_keys: Sequence[str]
 ) -> Iterator[dict[str, Any]]:
     """Unless keys are named, the question is the input and the reference is the output. The rest is metadata."""
-    inputs = {key: existing_column(key, columns, source, "--input") for key in input_keys}
-    outputs = {key: existing_column(key, columns, source, "--output") for key in output_keys}
+    inputs = _named_columns(input_keys, "--input-key", records, columns, source)
+    outputs = _named_columns(output_keys, "--output-key", records, columns, source)
     rest = [column for column in columns if column not in (*inputs.values(), *outputs.values())]
     answer = next((column for column in rest if column.strip().lower() == "answer"), None)
     found = map_columns([column for column in rest if column != answer], {}, (), source)
     if not inputs and "user_input" not in found:
         raise InputError(
-            f"{source} has no question column. Name one with --input. Its columns: {name_columns(columns)}."
+            f"{source} has no question column. Name one with --input-key (input_keys= in Python). "
+            f"Its columns: {name_columns(columns)}."
         )
     inputs = inputs or {"question": found["user_input"]}
     if not outputs and (reference := found.get("references") or found.get("reference") or answer):
@@ -146,7 +163,21 @@ def _from_flat(
     for values in (record.values for record in records):
         yield {
             "id": values.get(found.get("id", "id")),
-            "inputs": {key: values.get(column) for key, column in inputs.items()},
-            "outputs": {key: values.get(column) for key, column in outputs.items()} or None,
+            "inputs": {key: value_at(values, column) for key, column in inputs.items()},
+            "outputs": {key: value_at(values, column) for key, column in outputs.items()} or None,
             "metadata": {column: value for column, value in values.items() if column not in used},
         }
+
+
+def _named_columns(
+    keys: Sequence[str], option: str, records: list[Record], columns: list[str], source: str
+) -> dict[str, str]:
+    """Each key's column or path. A key has no dots, since a column map would take them for steps of a path."""
+    named: dict[str, str] = {}
+    for key in keys:
+        path = existing_column(key, columns, source, option)
+        if path not in columns and all(value_at(record.values, path) is None for record in records):
+            raise InputError(f"{source} has nothing at {path}, which {option} names. Check that name.")
+        if (other := named.setdefault(key.replace(".", "_"), path)) != path:
+            raise InputError(f"{source}: {other} and {path} would have the same key. Rename one of them.")
+    return named

@@ -139,6 +139,8 @@ def test_outputs_outlive_a_judge_that_dies(client, server):
     with pytest.raises((InputError, RunIncomplete), match="outputs are kept"):
         client.evaluate(stops_the_judge, data="boxes", evaluators=["faithfulness"], llm=server.url)
     [unfinished] = run_json("runs")["runs"]
+    advice = f'client.evaluate("{unfinished["run"]}"'
+    assert advice in run("export", unfinished["run"], "--out", "early.jsonl", status=2).stderr
     assert client.evaluate(unfinished["run"], evaluators=[same])["same"][:3] == [1, 1, 0]
 
 
@@ -352,3 +354,45 @@ def test_an_evaluator_can_say_that_lower_is_better(client):
     for name in ("lengthy", "brief"):
         client.evaluate(lambda inputs, name=name: name, "boxes", [length], experiment_prefix=name)
     assert run_json("compare", "lengthy", "brief")["metrics"]["length"]["better"] == 4
+
+
+def test_columns_that_an_experiment_also_has_do_not_make_one():
+    rows = [
+        {"question": question, "response": response, "reference": "x", "repetition": 1, "call_id": 7}
+        | {"execution_time": 2, "error": "a typo"}
+        for question, response in zip("aaab", "xxxy", strict=True)
+    ]
+    first = evaluate(rows, ["exact_match"])
+    for result in (first, evaluate(f"run:{first.run_id}", ["exact_match"])):
+        assert result.summary["metrics"]["exact_match"]["mean"] == 0.75
+    with pytest.raises(InputError, match="is no experiment"):
+        Client().evaluate(first.run_id, evaluators=[same])
+
+
+def test_the_function_takes_langsmiths_positions(client, server):
+    results = evaluate(app, "boxes", ["faithfulness"], [lambda runs: len(runs)], {"k": 6}, "p", llm=server.url, seed=0)
+    assert list(results.summary_scores.values()) == [4] and results.experiment_name.startswith("p-")
+    assert results.summary["experiment"]["metadata"] == {"k": 6} and server.calls
+    results = evaluate(app, "boxes", evaluators=["faithfulness"], llm=server.url)
+    assert "stand-in" in results.summary["metrics"]["faithfulness"]["signature"]
+
+
+@pytest.mark.parametrize("option", [{"limit": 1}, {"seed": 1}, {"name": "n"}, {"strict": True}, {"metrics": [same]}])
+def test_the_function_refuses_what_an_experiment_would_ignore(option):
+    with pytest.raises(InputError, match=f"{next(iter(option))}= applies to scoring rows"):
+        evaluate(app, data=EXAMPLES, **option)
+
+
+def test_a_misspelt_option_is_refused_and_langsmiths_own_are_not():
+    with pytest.raises(TypeError, match="Did you mean process_inputs"):
+        traceable(proces_inputs=dict)
+    with pytest.raises(TypeError, match="hide_input"):
+        Client(hide_input=True)
+    with pytest.raises(TypeError, match="Did you mean description"):
+        Client().create_dataset("d", descripton="Mine")
+    with pytest.warns(UserWarning, match="hide_inputs= has no effect"):
+        Client(hide_inputs=True, timeout_ms=5).create_dataset("d", data_type="kv")
+
+    hidden = traceable("llm", tags=["a"], process_inputs=lambda inputs: {}, process_outputs=len)(lambda inputs: "Red.")
+    [call] = next(iter(evaluate(hidden, EXAMPLES[:1])))["run"].child_runs
+    assert (call.run_type, call.inputs, call.outputs) == ("llm", {}, {"output": 4})

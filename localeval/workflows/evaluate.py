@@ -3,10 +3,11 @@
 import inspect
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+from typing import Any, TypeVar, cast
 
-from localeval.core.errors import RequestFailed
+from localeval.core.errors import InputError, RequestFailed
 from localeval.core.places import home_path
 from localeval.workflows.calibrations import read_calibrations
 from localeval.workflows.in_thread import awaiting, in_thread
@@ -19,8 +20,40 @@ from localeval.workflows.score import ScoreOptions, score
 
 # Ragas programs pass these to tune what the runner does by itself.
 _UNUSED_BY_US = {"run_config", "batch_size", "callbacks", "token_usage_parser", "allow_nest_asyncio"}
+_IN_AN_EXPERIMENT = {
+    "metrics": "Give them as evaluators=.",
+    "name": "Give it as experiment_prefix=.",
+    "experiment_name": "Give it as experiment_prefix=.",
+    "limit": "Give data=client.list_examples(..., limit=N).",
+}
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+def _or_an_experiment(score_rows: _Function) -> _Function:
+    """LangSmith has a function of this name too. Its positions mean other things, so it is told before binding."""
+
+    @wraps(score_rows)
+    def either(*arguments: Any, **options: Any) -> Any:
+        is_app = arguments and callable(getattr(arguments[0], "invoke", arguments[0]))
+        if not (is_app or options.keys() & {"data", "evaluators", "summary_evaluators"}):
+            return score_rows(*arguments, **options)
+        from localeval.workflows.experiments.client import Client
+
+        if not arguments:
+            raise InputError("Give the app or the rows first: evaluate(app, data=...) or evaluate(rows, metrics).")
+        for_rows, shared = (inspect.signature(one).parameters for one in (score_rows, Client.evaluate))
+        for name in [name for name in options if name in for_rows and name not in shared]:
+            value, default = options.pop(name), for_rows[name].default
+            if value is not default and (default is None or value != default):
+                fix = _IN_AN_EXPERIMENT.get(name, "Leave it out.")
+                raise InputError(f"{name}= applies to scoring rows, and not to an experiment. {fix}")
+        return Client().evaluate(*arguments, **options)
+
+    return cast(_Function, either)
+
+
+@_or_an_experiment
 def evaluate(
     dataset: Any,
     metrics: Sequence[Metric | str] | None = None,
@@ -50,15 +83,7 @@ def evaluate(
     show_progress: bool = True,
     **from_ragas: Any,
 ) -> EvaluationResult:
-    """Scores rows and stores the run, as `localeval score` does."""
-    if inspect.isroutine(dataset) and metrics is not None:  # By position, as in evaluate(target, data, evaluators).
-        from_ragas, llm = {"data": metrics, "evaluators": llm} | from_ragas, None
-    if from_ragas.keys() & {"data", "evaluators"}:  # LangSmith has a function of this name too.
-        from localeval.workflows.experiments.client import Client
-
-        shared = {"llm": llm, "embeddings": embeddings, "column_map": column_map, "calibration": calibration}
-        shared |= {"explain": explain, "cache": cache, "show_progress": show_progress}
-        return Client().evaluate(dataset, **shared, **from_ragas)
+    """Scores rows and stores the run, as `localeval score` does. Given an app, it is `Client.evaluate`."""
     for unknown in from_ragas.keys() - _UNUSED_BY_US:
         raise TypeError(f"evaluate() got an unexpected keyword argument {unknown!r}")
     options = ScoreOptions(

@@ -18,6 +18,11 @@ from localeval.store.runs import Store
 
 def complete_run(store: Store, id_or_name: str) -> Run:
     run = store.find(id_or_name)
+    if not run.summary and run.experiment is not None:
+        raise InputError(
+            f"Experiment {run.id} is unfinished, and experiments do not resume. "
+            f'Score the outputs that it kept with client.evaluate("{run.id}", evaluators=[...]), or run it anew.'
+        )
     if not run.summary:
         raise InputError(f"Run {run.id} is unfinished. Run its command again to finish it.")
     return run

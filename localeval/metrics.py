@@ -7,6 +7,16 @@ from localeval.scoring.builtin import BUILT_IN as _BUILT_IN
 from localeval.workflows.metric import Metric
 from localeval.workflows.metric import from_definition as _ready_made
 
+__all__ = [
+    "AnswerCorrectness", "AnswerRelevancy", "AnswerSimilarity", "ContextPrecision", "ContextPrecisionWithReference",
+    "ContextPrecisionWithoutReference", "ContextRecall", "ContextUtilization", "FactualCorrectness", "Faithfulness",
+    "LLMContextPrecisionWithReference", "LLMContextPrecisionWithoutReference", "LLMContextRecall", "NoiseSensitivity",
+    "ResponseRelevancy", "SemanticSimilarity", "answer_correctness", "answer_relevancy", "answer_similarity",
+    "context_precision", "context_recall", "context_utilization", "correctness", "exact_match", "factual_correctness",
+    "faithfulness", "groundedness", "noise_sensitivity", "relevance", "retrieval_relevance", "semantic_similarity",
+    "token_f1", "token_recall",
+]  # fmt: skip
+
 
 class AnswerCorrectness(Metric):
     """Takes `weights=[0.75, 0.25]`, for the statements and the cosine, `beta=1.0` and `soft=False`."""

@@ -150,3 +150,17 @@ def test_a_rubric_says_how_pieces_of_long_contexts_count(server, setting, expect
     row = ROW | {"retrieved_contexts": ["You idiot.", "All is well. " * 5000]}
     [(value, status, _)] = scored([row], "tone.toml", llm=server.url)
     assert (value if status == "scored" else status) == expected
+
+
+def test_only_the_documented_declarations_are_taken():
+    with pytest.raises(TypeError, match="templates"):
+        metric(templates=["rubric"])
+    with pytest.raises(InputError, match="Give a list"):
+        metric(uses=lambda parameters: ["judge"])
+
+
+def test_a_need_may_name_alternatives():
+    either = metric(name="either", needs=["references or retrieved_contexts"])(lambda row: 1)
+    rows = [{"reference": "a"}, {"retrieved_contexts": ["a"]}, {"response": "a"}]
+    assert [status for _, status, _ in scored(rows, either)] == ["scored", "scored", "skipped"]
+    assert evaluate([{"references": ["a"]}], [either])["either"] == [1]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ class Verify:
     statements: Sequence[str]
     evidence: Sequence[str]
     question: str | None = None
+    _: KW_ONLY
     explain: bool = False
     locate: bool = False
 
@@ -58,6 +59,7 @@ class Choose:
     prompt: str | Template
     labels: Sequence[str]
     passage: str | None = None
+    _: KW_ONLY
     explain: bool = False
 
     def __post_init__(self) -> None:
@@ -79,7 +81,7 @@ class Ask:
 
 @dataclass(frozen=True)
 class Embed:
-    """Embed a text. The answer is a NumPy vector of length 1."""
+    """Embed a text. The answer is a NumPy vector of unit norm."""
 
     text: str
 
@@ -104,6 +106,7 @@ class Verdict:
     model: str
     reason: str | None = None
     passage: Passage | None = None
+    _: KW_ONLY
     passed_on: bool = False  # To a cascade's second judge.
 
     @property
@@ -119,6 +122,7 @@ class Choice:
     probabilities: Mapping[str, float] | None
     model: str
     reason: str | None = None
+    _: KW_ONLY
     passed_on: bool = False
 
 

@@ -36,7 +36,8 @@ class Definition:
 
     def lacking(self, fields: Collection[str]) -> str | None:
         """The first need that these fields do not meet."""
-        return next((need for need in self.needs if not any(field in fields for field in alternatives(need))), None)
+        present = set(map(_folded, fields))
+        return next((need for need in self.needs if present.isdisjoint(alternatives(need))), None)
 
     def parameters(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Every parameter's value, checked against its annotation, with defaults filled in."""
@@ -85,8 +86,6 @@ def metric(
         raise InputError(
             f"A metric cannot need {field!r}.{did_you_mean(field, FIELDS)} The fields: {', '.join(FIELDS)}."
         )
-    if not (uses is None or callable(uses) or set(uses) <= {"judge", "embedder"}):
-        raise InputError(f'uses={uses!r} is not valid. Give a list that holds "judge", "embedder", both or neither.')
 
     def define(function: Callable[..., Any]) -> Definition:
         if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
@@ -96,7 +95,7 @@ def metric(
             function,
             name or function.__name__,
             version,
-            tuple("reference" if field == "references" else field for field in needs),
+            tuple(" or ".join(map(_folded, alternatives(need))) for need in needs),
             asks if uses is None else uses,
             tuple(templates),
             higher_is_better,
@@ -108,6 +107,11 @@ def metric(
         return definition
 
     return define
+
+
+def _folded(field: str) -> str:
+    """A row that has either `reference` or `references` has both."""
+    return "reference" if field == "references" else field
 
 
 def code_digest(function: Callable[..., Any]) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -19,7 +19,7 @@ from localeval.data.sources import as_values
 from localeval.engine import single_rows
 from localeval.engine.cache import Cache, cache_path
 from localeval.engine.runner import Job, Runner, Scorer, missing_field
-from localeval.scoring.definition import Definition
+from localeval.scoring.definition import Definition, Model
 from localeval.scoring.definition import metric as define_metric
 from localeval.workflows.judge import Models, embedder_backend, judge_backend
 
@@ -114,13 +114,27 @@ def from_definition(definition: Definition) -> Metric:
     return made
 
 
-def metric(function: Callable[..., Any] | None = None, /, **declarations: Any) -> Any:
+def metric(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    version: int | str = 1,
+    needs: Sequence[str] = (),
+    uses: Collection[Model] | None = None,
+    name: str | None = None,
+    higher_is_better: bool = True,
+    bounds: tuple[float, float] | None = None,
+) -> Any:
     """Makes a metric of a function about one `Row`. Write `@metric` or, as the built-in ones do, `@metric(version=1)`.
 
     The function returns a `Score` or a number. It may first yield lists of requests, and is sent their answers.
-    It can declare `version`, `needs` (fields), `uses` ("judge", "embedder"), `name`, `higher_is_better` and `bounds`.
+    `needs` lists fields, where "reference or response" takes either. `uses` lists "judge", "embedder" or both.
     """
-    define = define_metric(**declarations)
+    if not (uses is None or (isinstance(uses, Collection) and all(one in ("judge", "embedder") for one in uses))):
+        raise InputError(f'uses={uses!r} is not valid. Give a list that holds "judge", "embedder", both or neither.')
+    define = define_metric(
+        version=version, needs=needs, uses=uses, name=name, higher_is_better=higher_is_better, bounds=bounds
+    )
     return from_definition(define(function)) if function else lambda function: from_definition(define(function))
 
 

@@ -84,9 +84,8 @@ def plan_run(
             raise _lacks(source, columns, missing, f"The main metrics need {missing}", filled)
         notices.info("Metrics that the columns allow: %s", ", ".join(metric.name for metric in metrics))
     optional -= {field for metric in metrics for field in metric._definition.needs}
-    present = {"reference" if field == "references" else field for field in mapping}
     for metric in metrics:
-        if need := metric._definition.lacking(present):
+        if need := metric._definition.lacking(mapping):
             raise _lacks(source, columns, need, f"{metric.name} needs {need}", filled)
     check_names([metric.name for metric in metrics], columns, source.name)
     return Plan(

@@ -51,7 +51,7 @@ class EvaluationResult:
     def scores(self) -> list[dict[str, float]]:
         return [{name: _number(row, name) for name in self._run.metrics} for row in self._rows()]
 
-    def to_pandas(self, details: bool = False) -> pd.DataFrame:
+    def to_pandas(self, *, details: bool = False) -> pd.DataFrame:
         """The input, with standard fields under their standard names, then the scores and their statuses."""
         import pandas as pd
 

@@ -21,7 +21,7 @@ from localeval.workflows.stored_rows import target_failure
 
 @dataclass
 class Attempt:
-    """Evaluators know this as `run`."""
+    """Evaluators know this as `run`. Only the attributes that docs/experiments.md lists are public."""
 
     id: str
     position: int
@@ -63,6 +63,11 @@ class Attempt:
             self.error = f"TooLarge: the row is past the limit of {MAX_ROW_CHARACTERS:,} characters"
             values |= {"outputs": {}, "trace": None, "error": self.error}
         return Record(values, "row", self.position + 1, unmatched=self.error and target_failure(self.error))
+
+    @classmethod
+    def columns(cls, repeated: bool) -> list[str]:
+        """Those of every record, which a run needs before the app is first called."""
+        return list(cls("", 0, Example("", {}), 1, {}, None, 0, None).record(repeated).values)
 
     @classmethod
     def from_stored(cls, position: int, row: dict[str, Any]) -> "Attempt":

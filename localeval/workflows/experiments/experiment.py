@@ -28,17 +28,6 @@ from localeval.workflows.recording import Recorder, stored_score
 from localeval.workflows.runners import ModelOptions, Prepared, prepared_runner
 from localeval.workflows.summary import summarise
 
-_COLUMNS = (
-    "example_id",
-    "inputs",
-    "outputs",
-    "reference_outputs",
-    "metadata",
-    "error",
-    "execution_time",
-    "call_id",
-    "trace",
-)
 _ERRORS_TOLD = 3
 
 
@@ -61,7 +50,7 @@ class Experiment:
         return self.caller.each(lambda one: attempt(target, self.caller, one[0], *one[1]), tries)
 
     def run(self, attempts: Iterator[Attempt], count: int) -> Run:
-        columns = [_COLUMNS[0], *["repetition"] * self.repeated, *_COLUMNS[1:]]
+        columns = Attempt.columns(self.repeated)
         check_names([metric.name for metric in self.metrics], columns, "an experiment")
         run_id = os.urandom(4).hex()
         with ExitStack() as stack:
@@ -113,9 +102,8 @@ class Experiment:
     def _score_metrics(self, store: Store, run: Run, made: list[Attempt], prepared: Prepared) -> Usage:
         if not self.metrics:
             return Usage()
-        fields = {"reference" if field == "references" else field for field in run.mapping}
         for metric in self.metrics if not all(one.error for one in made) else ():
-            if need := metric._definition.lacking(fields):
+            if need := metric._definition.lacking(run.mapping):
                 raise InputError(
                     f"{metric.name} needs {need}, and no key of the inputs or outputs looks like it. "
                     f'Name it, as in column_map={{"{need.split()[0]}": "outputs.KEY"}}.'

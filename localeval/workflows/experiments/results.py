@@ -40,7 +40,7 @@ class ExperimentResults(EvaluationResult):
         for row in self:
             yield row
 
-    def to_pandas(self, details: bool = False) -> pd.DataFrame:
+    def to_pandas(self, *, details: bool = False) -> pd.DataFrame:
         """LangSmith's columns. `details` adds each score's comment, the repetition and the trace."""
         import pandas as pd
 

@@ -226,3 +226,24 @@ def test_a_remapped_column_is_the_one_that_the_frame_shows():
     rows = [{"response": "a", "reference": "old", "gold": "new"}]
     frame = evaluate(rows, ["exact_match"], column_map={"reference": "gold"}).to_pandas()
     assert (frame["reference"][0], frame["unused_reference"][0]) == ("new", "old")
+
+
+def test_a_list_under_reference_is_kept_beside_empty_references():
+    rows = [{"reference": ["a"], "references": None}, {"reference": ["a"], "references": ["b"]}]
+    assert EvaluationDataset.from_list(rows).to_list() == [{"references": ["a"]}, {"references": ["b"]}]
+
+
+@pytest.mark.parametrize("method", ["to_jsonl", "to_csv"])
+def test_a_dataset_takes_a_files_place_only_once_it_is_whole(tmp_path, method):
+    write = getattr(EvaluationDataset([{"response": "new"}]), method)
+    (path := tmp_path / "rows").write_text("old")
+    with path.open() as reader:
+        write(path)
+        assert reader.read() == "old" and "new" in path.read_text()
+    with pytest.raises(InputError, match="not a file"):
+        write(tmp_path)
+
+
+def test_answer_similarity_can_be_named_as_text():
+    result = evaluate([{"response": "ax", "reference": "bx"}], ["answer_similarity"], embeddings=Letters("x"))
+    assert result.scores == [{"answer_similarity": 1}]

@@ -16,6 +16,7 @@ from localeval.data.records import ReadOptions, Record
 from localeval.data.samples import SingleTurnSample
 from localeval.data.sources import open_source
 from localeval.data.text_output import csv_cell
+from localeval.data.writers import write_document
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,13 +57,13 @@ class EvaluationDataset:
         return Dataset.from_dict({name: [row.get(name) for row in rows] for name in self.features()})
 
     def to_jsonl(self, path: str | os.PathLike[str]) -> None:
-        Path(path).write_text("".join(f"{to_json(row)}\n" for row in self.to_list()), encoding="utf-8")
+        _write("".join(f"{to_json(row)}\n" for row in self.to_list()), Path(path))
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         import pandas as pd
 
         cells = [{name: csv_cell(value) for name, value in row.items()} for row in self.to_list()]
-        pd.DataFrame(cells).to_csv(path, index=False)
+        _write(pd.DataFrame(cells).to_csv(index=False), Path(path))
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -81,12 +82,19 @@ class EvaluationDataset:
         return f"EvaluationDataset(features={self.features()}, len={len(self)})"
 
 
+def _write(text: str, path: Path) -> None:
+    if (path := path.expanduser()).exists() and not path.is_file():
+        raise InputError(f"{path} exists, and is not a file. Choose another name.")
+    write_document(text, path)
+
+
 def _sample(record: Record) -> SingleTurnSample:
     if record.error:
         raise InputError(f"{record.place}: {record.error}.")
     values = dict(record.values)
     if isinstance(values.get("reference"), list):
-        values.setdefault("references", values.pop("reference"))
+        several = values.pop("reference")
+        values["references"] = values.get("references") or several
     try:
         for name in values.keys() & {"user_input", "response", "reference"}:
             values[name] = as_text(values[name])

@@ -41,6 +41,8 @@ def _named(name: str) -> Metric:
         return from_definition(rubric_metric(validated(Rubric, read_toml(path, latest_format=1), name), path.stem))
     if ":" in name:
         return _imported(name)
+    if name == "answer_similarity":  # Ragas's older name.
+        return _named("semantic_similarity")(name=name)
     if name not in BUILT_IN:
         raise InputError(
             f"Unknown metric {name!r}.{did_you_mean(name, BUILT_IN)} Give RUBRIC.toml, MODULE:NAME, or one of: "

@@ -224,7 +224,7 @@ def test_a_sheet_of_disagreements_goes_out_and_comes_back():
             line | {"label": label} for line, label in zip(lines[::-1], ["No", "no", "", "yes"], strict=True)
         )
     assert "may hold labels" in run(*command, "--sheet", "sheet.csv", status=2).stderr
-    result = run_json(*command, "--labels", "sheet.csv")
+    result = run_json(*command, "--from-sheet", "sheet.csv")
     assert {judge["judge"]: round(judge["accuracy"] * 3) for judge in result["judges"]} == {"one": 2, "two": 1}
 
 
@@ -279,7 +279,7 @@ def test_a_random_sheet_corrects_a_lenient_run():
     run("score", write_rows(rows), "-m", "exact_match", "--name", "large")
     run("calibrate", "large", "--sheet", "sheet.jsonl", "--sheet-rows", 200)
     write_rows([line | {"label": truth[line["user_input"]]} for line in read_rows("sheet.jsonl")], "sheet.jsonl")
-    rate = run_json("calibrate", "large", "--labels", "sheet.jsonl")["pass_rate"]
+    rate = run_json("calibrate", "large", "--from-sheet", "sheet.jsonl")["pass_rate"]
     assert rate["ci"][0] < 0.5 < rate["ci"][1] < rate["judge"]
     assert np.ptp(rate["ci"]) < np.ptp(rate["labels_alone"]["ci"])
 
@@ -310,5 +310,33 @@ def test_one_line_of_a_sheet_labels_one_row():
     run("calibrate", "rows.jsonl", "--sheet", "sheet.jsonl", "--sheet-rows", 40)
     write_rows([line | {"label": int(line["user_input"][1:]) % 2} for line in read_rows("sheet.jsonl")], "sheet.jsonl")
     assert (
-        run_json("calibrate", "rows.jsonl", "--labels", "sheet.jsonl", "--scores", "score")["labels"]["labelled"] == 40
+        run_json("calibrate", "rows.jsonl", "--from-sheet", "sheet.jsonl", "--scores", "score")["labels"]["labelled"]
+        == 40
     )
+
+
+def test_judge_model_is_for_the_trusted_url_alone(server):
+    server.models.append("other")
+    judges = ["--judge", "hf:./absent", "--trusted", server.url, "--judge-model", "other"]
+    result = run_json("agree", write_rows(numbered_rows(2)), "-m", STATEMENTS_ONLY, *judges)
+    assert result["labels"]["labelled"] == 2 and "--judge-model" not in result["judges"][0]["error"]
+
+
+def test_outputs_do_not_overwrite_each_other_and_a_page_may_end_in_htm():
+    command = ["agree", write_rows(noisy_rows(20)), *BOTH]
+    assert "overlap" in run(*command, "--out", "x.csv", "--sheet", Path("x.csv").absolute(), status=2).stderr
+    run(*command, "--out", "x.htm")
+    assert "<html" in Path("x.htm").read_text() and not Path("x.csv").exists()
+
+
+def test_a_refused_calibration_writes_no_sheet():
+    command = ["calibrate", write_rows(noisy_rows(20)), "--sheet", "sheet.csv", "--out", "fit.json"]
+    assert "Name the labels" in run(*command, status=2).stderr
+    assert "--pass-at" in run(*command, "--label", "rating", status=2).stderr
+    assert not Path("sheet.csv").exists()
+
+
+@pytest.mark.parametrize("option", [("--map", "response=id"), ("--predictions", "rows.jsonl")])
+def test_calibrating_a_run_refuses_input_options(option):
+    run("score", write_rows(numbered_rows(2)), "-m", "exact_match", "--name", "a")
+    assert f"Leave out {option[0]}." in run("calibrate", "a", "--sheet", "sheet.csv", *option, status=2).stderr

@@ -38,7 +38,9 @@ def test_a_calibration_a_baseline_and_a_sheet_apply():
     run("score", "rows.jsonl", "-m", "token_recall", "--name", "new")
     assert run_json("compare", FORMATS / "baseline-1.json", "new")["metrics"]["token_recall"]["paired"] == 2
     assert (
-        run_json("agree", "rows.jsonl", "-m", "exact_match", "--labels", FORMATS / "sheet-1.csv")["judges"][0]["kappa"]
+        run_json("agree", "rows.jsonl", "-m", "exact_match", "--from-sheet", FORMATS / "sheet-1.csv")["judges"][0][
+            "kappa"
+        ]
         == 1
     )
 

@@ -40,10 +40,11 @@ def agree(
     from localeval.report.progress import notices_on_stderr
     from localeval.workflows.agreement import agree as workflow
 
+    specs = {*(judging.judge or ()), trusted} - {None, *(scores or ())}
     chosen = workflow.AgreeOptions(
         rows.options(),
         judging.options(),
-        judging.make_judge,
+        judging.make_one_of_several if len(specs) > 1 else judging.make_judge,
         judging.judge or (),
         scores or (),
         metric,

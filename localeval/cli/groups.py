@@ -100,12 +100,12 @@ class Judging(Engine):
     workers: Annotated[int | None, _in("Ray", "Default: one for each GPU.", min=1)] = None
 
     def make_judge(self, spec: str | None, **more: Any) -> "Judge":
-        # Among several judges, an option applies to those of its kind.
-        several = len(self.judge or ()) > 1
-        model = None if several and not str(spec).startswith("http") else self.judge_model
-        return super().make_judge(
-            spec, judge_model=model, prompts=self.prompts, concurrency=self.concurrency, fast=self.fast
-        )
+        own = {name: getattr(self, name) for name in ("judge_model", "prompts", "concurrency", "fast")}
+        return super().make_judge(spec, **own | more)
+
+    def make_one_of_several(self, spec: str) -> "Judge":
+        """Among several judges, --judge-model is for the URLs alone."""
+        return self.make_judge(spec, judge_model=self.judge_model if spec.startswith("http") else None)
 
     def options(self, **more: Any) -> "ModelOptions":
         from localeval.workflows.runners import ModelOptions
@@ -125,11 +125,11 @@ class Labelling:
     label: Annotated[
         list[str] | None, _in("Labels", "People's labels. Repeat it for each annotator.", metavar="COLUMN")
     ] = None
-    labels: Annotated[list[Path] | None, _in("Labels", "A filled-in --sheet. Repeatable.", metavar="SHEET")] = None
+    from_sheet: Annotated[list[Path] | None, _in("Labels", "A filled-in --sheet. Repeatable.", metavar="SHEET")] = None
     pass_at: Annotated[float | None, _in("Labels", "Count ratings from this one up as a pass.")] = None
     sheet: Annotated[Path | None, _in("Labels", "Write rows for people to label, as .xlsx or .csv.")] = None
     sheet_rows: Annotated[int, _in("Labels", "How many.", min=1, max=100_000)] = 100
 
     def options(self) -> dict[str, Any]:
         shared = {"pass_at": options.finite("--pass-at", self.pass_at), "sheet_rows": self.sheet_rows}
-        return {"label_columns": self.label or (), "label_sheets": self.labels or (), "sheet": self.sheet, **shared}
+        return {"label_columns": self.label or (), "label_sheets": self.from_sheet or (), "sheet": self.sheet, **shared}

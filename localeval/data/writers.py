@@ -18,6 +18,8 @@ from localeval.core.run import Run, StoredRow
 from localeval.data.flat_rows import Rows
 from localeval.data.shards import is_saved_dataset
 
+PAGE_SUFFIXES = (".html", ".htm")
+
 # By name, so that only the format in use loads its libraries.
 _WRITERS = {
     ".jsonl": ("text_output", "write_json_lines"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from localeval.core.errors import InputError
 from localeval.core.notices import notices
-from localeval.data.writers import check_document, check_output, write_document
+from localeval.data.writers import PAGE_SUFFIXES, check_apart, check_document, check_output, write_document
 from localeval.scoring.builtin import BUILT_IN
 from localeval.workflows.agreement.contest import Contest
 from localeval.workflows.agreement.entries import Entry, column_entry, default_metric, no_metric, overlap_entry
@@ -52,7 +52,7 @@ class AgreeOptions:
     out: Sequence[Path] = ()
     no_text: bool = False
     sheet: Path | None = None
-    sheet_rows: int = 50
+    sheet_rows: int = field(kw_only=True)
 
 
 def agree(data: Any, options: AgreeOptions) -> dict[str, Any]:
@@ -60,7 +60,7 @@ def agree(data: Any, options: AgreeOptions) -> dict[str, Any]:
     with closing(Table.open(data, options.inputs, options.pair)) as table:
         for path in options.out:
             inputs = [*table.paths, *options.label_sheets]
-            check_document(path, [".html"], inputs) if _is_page(path) else check_output(path, inputs)
+            check_document(path, PAGE_SUFFIXES, inputs) if _is_page(path) else check_output(path, inputs)
         groups = _groups(table, options.group_by)
         labels = _labels(table, options)
         stored = [
@@ -108,6 +108,7 @@ def _check(options: AgreeOptions) -> None:
         raise InputError("--pass-at applies to ratings, and not to a --pair. Leave it out.")
     if options.sheet:
         check_sheet(options.sheet)
+    check_apart([*(("--out", path) for path in options.out), ("--sheet", options.sheet)])
 
 
 def _labels(table: Table, options: AgreeOptions) -> Labels | None:
@@ -200,4 +201,4 @@ def _write(table: Table, entries: list[Entry], ranking: Ranking, result: dict[st
 
 
 def _is_page(path: Path) -> bool:
-    return path.suffix.lower() == ".html"
+    return path.suffix.lower() in PAGE_SUFFIXES

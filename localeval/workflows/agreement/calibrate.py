@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from localeval.core.errors import InputError, RunIncomplete
 from localeval.core.notices import notices
 from localeval.core.places import home_path
 from localeval.core.run import Run
-from localeval.data.writers import check_document
+from localeval.data.writers import check_apart, check_document
 from localeval.stats import agreement as stats
 from localeval.stats.agreement import Array
 from localeval.stats.bootstrap import estimate
@@ -50,66 +50,81 @@ class CalibrateOptions:
     pass_at: float | None = None
     out: Path | None = None
     sheet: Path | None = None
-    sheet_rows: int = 100
+    sheet_rows: int = field(kw_only=True)
 
 
 def calibrate(data: str, options: CalibrateOptions) -> dict[str, Any]:
+    _check(options)
     run = _stored_run(data, options)
     table = Table(*stored_source(run)) if run else Table.open(data, options.inputs)
     with closing(table):
         if options.out:
             check_document(options.out, [".json"], [*table.paths, *options.label_sheets])
-        if options.sheet:
-            check_sheet(options.sheet)
+        labelled = options.label_columns or options.label_sheets
+        result = _fit(table, run, options) if labelled else {"rows": len(table), "labels": None}
+        if options.sheet:  # Last, since a sheet left by a refused command would bar the next one.
             drawn = np.random.default_rng(options.inputs.seed).permutation(len(table))[: options.sheet_rows]
             write_sheet(table, map(int, drawn), AT_RANDOM, options.sheet)
-        if not options.label_columns and not options.label_sheets:
-            if options.sheet and not options.out:
-                return {"rows": len(table), "labels": None}
-            raise InputError("Name the labels with --label COLUMN or --labels SHEET. --sheet FILE makes a sheet.")
-        sheets = read_sheets(table, options.label_sheets)
-        labels = read_labels(table, options.label_columns, options.pass_at, sheets.marks)
-        if labels.kind != "pass_fail":
-            raise InputError("The labels are ratings. Say which of them pass, as in --pass-at 3.")
-        labelled = np.isfinite(labels.values)
-        if labelled.sum() < _FEWEST_LABELS:
-            raise InputError(
-                f"Only {labelled.sum()} rows have a label. Label at least {_FEWEST_LABELS}, or better 100."
-            )
-        entry, metric, signature = _scores(table, run, options)
-        entry.on_its_own_scale(options.pass_at)
-        if entry.pass_mark is None:  # Then the fit is set against the middle of the scores.
-            entry.pass_mark = float(np.nanmin(entry.values) + np.nanmax(entry.values)) / 2
+        return result
 
-        result: dict[str, Any] = {"rows": len(table), "labels": labels.counts, "metric": metric, "pass_rate": None}
-        if not sheets.random:
-            notices.warning("The sheet's rows were not chosen at random, so no pass rate can be estimated from them.")
-        elif not labelled.all() and entry.scored.any():
-            result["pass_rate"] = _pass_rate(entry, labels.values, labelled)
-        rows = labelled & entry.scored
-        scores, truth, questions = entry.graded[rows], labels.values[rows], table.questions[rows]
-        if min(len(np.unique(questions[truth == side])) for side in (0, 1)) < _FEWEST_OF_EACH:
-            problem = f"A fit needs passes and fails on {_FEWEST_OF_EACH} scored questions each. Label more rows."
-            if options.out or not result["pass_rate"]:
-                raise InputError(problem)
-            notices.warning("%s", problem)
-            return result
-        calibration = Calibration(metric or "", signature, fit_curve(scores, truth, entry.has_probability))
-        if calibration.curve.slope < 0:
-            notices.warning("People pass the lower scores more often. Check the labels, and the metric's direction.")
-        result |= {"n": len(truth), **asdict(calibration.curve), "calibration": calibration.identity}
-        result["cross_validated"] = _gain(entry, rows, truth, questions)
-        if options.out:
-            write_calibration(calibration, {key: result[key] for key in ("n", "cross_validated")}, options.out)
-        return result | {"out": options.out and str(options.out)}
+
+def _check(options: CalibrateOptions) -> None:
+    if not (options.label_columns or options.label_sheets) and (options.out or not options.sheet):
+        raise InputError(
+            "Name the labels with --label COLUMN or --from-sheet SHEET. --sheet FILE, with no --out, makes a sheet."
+        )
+    if options.scores and options.judge:
+        raise InputError("Calibrate one thing at a time: --judge or --scores.")
+    if options.sheet:
+        check_sheet(options.sheet)
+    check_apart([("--out", options.out), ("--sheet", options.sheet)])
+
+
+def _fit(table: Table, run: Run | None, options: CalibrateOptions) -> dict[str, Any]:
+    sheets = read_sheets(table, options.label_sheets)
+    labels = read_labels(table, options.label_columns, options.pass_at, sheets.marks)
+    if labels.kind != "pass_fail":
+        raise InputError("The labels are ratings. Say which of them pass, as in --pass-at 3.")
+    labelled = np.isfinite(labels.values)
+    if labelled.sum() < _FEWEST_LABELS:
+        raise InputError(f"Only {labelled.sum()} rows have a label. Label at least {_FEWEST_LABELS}, or better 100.")
+    entry, metric, signature = _scores(table, run, options)
+    entry.on_its_own_scale(options.pass_at)
+    if entry.pass_mark is None:  # Then the fit is set against the middle of the scores.
+        entry.pass_mark = float(np.nanmin(entry.values) + np.nanmax(entry.values)) / 2
+
+    result: dict[str, Any] = {"rows": len(table), "labels": labels.counts, "metric": metric, "pass_rate": None}
+    if not sheets.random:
+        notices.warning("The sheet's rows were not chosen at random, so no pass rate can be estimated from them.")
+    elif not labelled.all() and entry.scored.any():
+        result["pass_rate"] = _pass_rate(entry, labels.values, labelled)
+    rows = labelled & entry.scored
+    scores, truth, questions = entry.graded[rows], labels.values[rows], table.questions[rows]
+    if min(len(np.unique(questions[truth == side])) for side in (0, 1)) < _FEWEST_OF_EACH:
+        problem = f"A fit needs passes and fails on {_FEWEST_OF_EACH} scored questions each. Label more rows."
+        if options.out or not result["pass_rate"]:
+            raise InputError(problem)
+        notices.warning("%s", problem)
+        return result
+    calibration = Calibration(metric or "", signature, fit_curve(scores, truth, entry.has_probability))
+    if calibration.curve.slope < 0:
+        notices.warning("People pass the lower scores more often. Check the labels, and the metric's direction.")
+    result |= {"n": len(truth), **asdict(calibration.curve), "calibration": calibration.identity}
+    result["cross_validated"] = _gain(entry, rows, truth, questions)
+    if options.out:
+        write_calibration(calibration, {key: result[key] for key in ("n", "cross_validated")}, options.out)
+    return result | {"out": options.out and str(options.out)}
 
 
 def _stored_run(data: str, options: CalibrateOptions) -> Run | None:
     with Store(home_path()) as store:
         if Path(data).exists() or not any(data in (run.id, run.name, run.series) for run in store.runs()):
             return None
-        if options.judge or options.inputs.limit or options.inputs.sample:
-            raise InputError(f"The run {data} has its rows and scores. Leave out --judge, --limit and --sample.")
+        unused = ("predictions", "limit", "sample", "encoding", "split", "config", "revision")
+        given = {"judge": options.judge, "map": options.inputs.column_map}
+        given |= {name: getattr(options.inputs, name) for name in unused}
+        if refused := [f"--{name}" for name, value in given.items() if value]:
+            raise InputError(f"The run {data} has its rows and scores. Leave out {' and '.join(refused)}.")
         return complete_run(store, data)
 
 
@@ -118,8 +133,6 @@ def _scores(
 ) -> tuple[Entry, str | None, dict[str, str] | None]:
     """The scores, and the metric and signature that they stand for."""
     if options.scores:
-        if options.judge:
-            raise InputError("Calibrate one thing at a time: --judge or --scores.")
         spec = options.metric or (options.scores if options.out else None)
         try:
             metric = as_metric(spec) if spec else None

@@ -45,7 +45,7 @@ def write_sheet(table: Table, positions: Iterable[int], chosen: str, path: Path)
         lines.append({"label": None, **shown, "row_key": table.key(record), "chosen": chosen, "sheet_format": FORMAT})
     if lines:
         write_table(lines, path)
-        notices.info("Wrote %d rows to %s. Fill in its label column, then add --labels %s.", len(lines), path, path)
+        notices.info("Wrote %d rows to %s. Fill in its label column, then add --from-sheet %s.", len(lines), path, path)
     else:
         notices.warning("No row is left to label, so %s was not written.", path)
 

@@ -1,6 +1,7 @@
 import json
 import sqlite3
 import stat
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -93,3 +94,16 @@ def test_an_id_that_is_text_is_left_out_too():
     given_run("a", [1, 1], ids=["诊断是什么", "row-2"])
     run("export", "a", "--out", "out.jsonl", "--no-text")
     assert [row["id"] for row in read_rows("out.jsonl")] == [None, "row-2"]
+
+
+def test_erasing_a_run_keeps_the_logs_of_later_ones():
+    run("score", write_rows([{"response": "a", "reference": "a"}]), "-m", "exact_match", "--name", "a")
+    Path("home/logs").mkdir()
+    own, later = (
+        Path("home/logs", time.strftime("vllm-%Y%m%d-%H%M%S-0a0a.log", time.localtime(time.time() + seconds)))
+        for seconds in (-60, 60)
+    )
+    for log in (own, later):
+        log.write_text("text")
+    run("runs", "delete", "a", "--erase")
+    assert (own.read_text(), later.read_text()) == ("", "text")

@@ -12,6 +12,8 @@ import pytest
 from helpers import STATEMENTS_ONLY, numbered_rows, read_rows, run, run_json, scored, start, wait_until, write_rows
 from standin import completion, error
 
+from localeval import Client
+
 
 def score_command(server, rows, *more):
     return ["score", write_rows(rows), "-m", STATEMENTS_ONLY, "--judge", server.url, *more]
@@ -147,3 +149,15 @@ def test_the_stores_work_grows_in_step_with_the_rows(monkeypatch):
 
     monkeypatch.setattr(sqlite3, "connect", counting)
     assert work(2000) < 5 * work(500)
+
+
+def test_an_unfinished_experiment_is_not_said_to_resume():
+    def target(inputs):
+        raise KeyboardInterrupt
+
+    client = Client()
+    client.create_examples(dataset_id=client.create_dataset("one").id, examples=[{"inputs": {"question": "Why?"}}])
+    with pytest.raises(KeyboardInterrupt):
+        client.evaluate(target, data="one", experiment_prefix="cut")
+    [stored] = run_json("runs")["runs"]
+    assert f'client.evaluate("{stored["run"]}"' in run("show", "cut", status=2).stderr

@@ -40,7 +40,10 @@ class Store(StoreFile):
             return _run(*found)
         runs = self.runs()
         if unfinished := next((run for run in runs if id_or_name in (run.name, run.series)), None):
-            raise InputError(f"The run {id_or_name} ({unfinished.id}) is unfinished. Run its command again.")
+            advice = "Run its command again."
+            if unfinished.experiment is not None:  # It never resumes.
+                advice = f'Score the outputs that it kept with client.evaluate("{unfinished.id}", evaluators=[...]).'
+            raise InputError(f"The run {id_or_name} ({unfinished.id}) is unfinished. {advice}")
         known = [label for run in runs for label in (run.id, run.name, run.series) if label]
         raise InputError(
             f"There is no run {id_or_name} in {self.home}.{did_you_mean(id_or_name, known)} See `localeval runs`."

@@ -1,5 +1,6 @@
 """Lists, shows, exports and deletes stored runs. None of this loads a model."""
 
+import time
 from collections.abc import Sequence
 from contextlib import closing
 from itertools import islice
@@ -89,5 +90,14 @@ def _erase_traces(store: Store, run: Run) -> None:
     with closing(Cache(cache_path())) as cache:
         cache.erase(store.answer_keys(run), began, ended)
     for log in (store.home / "logs").glob("*.log"):
-        if log.stat().st_mtime >= began:
+        # An unfinished run has no known end: a try that saved no row may still have left a log.
+        if log.stat().st_mtime >= began and not (run.summary and _begun_after(log, ended)):
             log.write_bytes(b"")  # A running server may still hold it open.
+
+
+def _begun_after(log: Path, moment: float) -> bool:
+    """Only its name tells, in local time, when a log was begun."""
+    try:
+        return time.mktime(time.strptime(log.stem.rpartition("-")[0], "vllm-%Y%m%d-%H%M%S")) > moment
+    except ValueError:
+        return False

@@ -9,11 +9,13 @@ import pytest
 def assert_gate(run: Any, **rules: Any) -> dict[str, Any]:
     """Fails as `localeval gate` would, and shows the worst rows.
 
-    `run` is a result, a run's id or its name. The rules are the command's options, as in `min={"faithfulness": 0.8}`.
+    `run` is a result, a run's id or its name. The rules are the command's options, as in `min={"faithfulness": 0.8}`,
+    except those that write files or JSON.
     """
     __tracebackhide__ = True
     from localeval.report.gate_views import gate_text
-    from localeval.workflows.comparison.gate import Rules, gate
+    from localeval.workflows.comparison.gate import gate
+    from localeval.workflows.comparison.rules import Rules
 
     if hasattr(rules.get("baseline"), "run_id"):
         rules["baseline"] = rules["baseline"].run_id

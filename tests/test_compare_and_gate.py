@@ -187,6 +187,17 @@ def test_nearly_constant_scores_can_be_reported():
     assert "3.300" in Path("out.html").read_text()
 
 
+def test_a_tiny_share_of_failed_rows_can_be_given_as_a_float():
+    assert assert_gate(given_run("a", [1]), max_failed=0.00005)["passed"]
+
+
+def test_a_column_named_call_id_does_not_make_an_experiment():
+    row = {"call_id": 7, "trace": "Private", "response": "a", "reference": "a"}
+    run("score", write_rows([row]), "-m", "exact_match", "--name", "a")
+    run("report", "a", "--out", "out.html")
+    assert "Private" not in Path("out.html").read_text()
+
+
 def test_a_summary_never_replaces_a_folder_or_the_input():
     run("score", write_rows(numbered_rows(2), "rows"), "-m", "exact_match", "--name", "a")
     Path("folder.xml").mkdir()

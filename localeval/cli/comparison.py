@@ -5,7 +5,10 @@ import typer
 
 from localeval.cli import options
 from localeval.core.errors import InputError
+from localeval.workflows.comparison.rules import Rules
 
+_Rows = Annotated[str, typer.Option(help="A share or number of rows.")]
+_LostRows = Annotated[str, typer.Option(help="The same, of baseline rows that have no score now.")]
 _Force = Annotated[bool, typer.Option("--force", help="Compare scores even if their signatures differ.")]
 
 
@@ -31,14 +34,14 @@ def gate(
     run: options.RunName,
     floors: Annotated[list[str] | None, typer.Option("--min", metavar="METRIC=X", help="A floor for a mean.")] = None,
     ceilings: Annotated[list[str] | None, typer.Option("--max", metavar="METRIC=X", help="A ceiling for one.")] = None,
-    tolerance: Annotated[float, typer.Option(help="Only warn of a mean that misses by at most this.")] = 0,
+    tolerance: Annotated[float, typer.Option(help="Only warn of a miss of at most this.")] = Rules.tolerance,
     baseline: Annotated[str | None, typer.Option(help="Fail on a significant drop from this run or file.")] = None,
     sustained: Annotated[int | None, typer.Option(metavar="N", help="Fail on a drop over the last N runs.")] = None,
-    alpha: Annotated[float, typer.Option(help="The chance of a false alarm, over all drops together.")] = 0.05,
-    min_drop: Annotated[float, typer.Option(help="Only warn of a drop smaller than this.")] = 0,
-    max_failed: Annotated[str, typer.Option(help="A share or number of rows.")] = "5%",
-    max_skipped: Annotated[str, typer.Option(help="A share or number of rows.")] = "20%",
-    max_lost: Annotated[str, typer.Option(help="The same, of baseline rows that have no score now.")] = "5%",
+    alpha: Annotated[float, typer.Option(help="The chance of a false alarm, over all drops together.")] = Rules.alpha,
+    min_drop: Annotated[float, typer.Option(help="Only warn of a drop smaller than this.")] = Rules.min_drop,
+    max_failed: _Rows = str(Rules.max_failed),
+    max_skipped: _Rows = str(Rules.max_skipped),
+    max_lost: _LostRows = str(Rules.max_lost),
     junit: Annotated[Path | None, typer.Option(help="Write JUnit XML here.")] = None,
     markdown: Annotated[
         Path | None, typer.Option(help="Write a summary as FILE.md, or append it to one with no suffix.")
@@ -53,7 +56,7 @@ def gate(
     from localeval.report.progress import notices_on_stderr
     from localeval.workflows.comparison import gate as workflow
 
-    rules = workflow.Rules(
+    rules = Rules(
         _bounds("--min", floors), _bounds("--max", ceilings), tolerance, baseline, sustained, alpha, min_drop,
         max_failed, max_skipped, max_lost, force, no_text,
     )  # fmt: skip

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 
 from localeval.core.errors import InputError
 
@@ -14,7 +15,7 @@ class Allowance:
 
     @classmethod
     def parse(cls, given: str | float, option: str) -> "Allowance":
-        text = str(given).strip()
+        text = f"{Decimal(str(given)):f}" if isinstance(given, float) else str(given).strip()  # Never as 5e-05.
         if text.isdecimal():
             return cls(text, rows=int(text))
         if found := re.fullmatch(r"(\d*\.?\d+) ?(%?)", text):

@@ -2,9 +2,9 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from localeval.workflows.comparison import checks
 from localeval.workflows.comparison.checks import Check, Drop
 from localeval.workflows.comparison.compare import worse_rows
 from localeval.workflows.comparison.pairing import Pairing, pair, shared_metrics, signature_changes
+from localeval.workflows.comparison.rules import Rules
 from localeval.workflows.comparison.snapshot import (
     Snapshot,
     check_baseline_path,
@@ -32,22 +33,6 @@ from localeval.workflows.comparison.snapshot import (
 from localeval.workflows.stored_rows import complete_run, describe_row
 
 _ROWS_SHOWN = 5
-
-
-@dataclass(frozen=True)
-class Rules:
-    min: Mapping[str, float] = field(default_factory=dict)
-    max: Mapping[str, float] = field(default_factory=dict)
-    tolerance: float = 0
-    baseline: str | os.PathLike[str] | None = None
-    sustained: int | None = None
-    alpha: float = 0.05
-    min_drop: float = 0
-    max_failed: str | float = "5%"
-    max_skipped: str | float = "20%"
-    max_lost: str | float = "5%"
-    force: bool = False
-    no_text: bool = False
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from localeval.core.errors import InputError
 from localeval.core.places import home_path
 from localeval.core.run import Run
 from localeval.core.signature import differences as signature_differences
-from localeval.data.writers import check_document, write_document
+from localeval.data.writers import PAGE_SUFFIXES, check_document, write_document
 from localeval.report.run_page import Shown, run_page, shortened
 from localeval.store.runs import Store
 from localeval.workflows.comparison.compare import UNCHANGED, differences
@@ -30,7 +30,7 @@ def write_report(names: Sequence[str], out: Path, history: int = 1, no_text: boo
     with Store(home_path()) as store:
         runs = [run for name in names for run in store.history(complete_run(store, name), history)]
         runs = list({run.id: run for run in runs}.values())
-        check_document(out, [".html", ".htm"], [Path(path) for run in runs for path in run.input_paths])
+        check_document(out, PAGE_SUFFIXES, [Path(path) for run in runs for path in run.input_paths])
         *base, new = (take_snapshot(store, run) for run in runs[-2:])
         pairing, comparison, problem = None, None, None
         try:
@@ -85,11 +85,12 @@ def _by_interest(new: Snapshot, pairing: Pairing | None) -> list[int]:
 def _row(store: Store, run: Run | None, position: int, no_text: bool) -> dict[str, Any]:
     assert run
     stored = store.row(run, position)
+    traced = run.from_experiment and not no_text
     if no_text:
         run, stored = run_without_text(run), row_without_text(run, stored)
     row = describe_row(run, stored)
-    values = json.loads(stored.input)
-    if "call_id" in values:
+    if traced:
+        values = json.loads(stored.input)
         row |= {key: values.get(key) for key in ("trace", "error", "repetition")}
         row["user_input"] = row["user_input"] or to_json(values.get("inputs"))
         row["response"] = row["response"] or (to_json(values["outputs"]) if values.get("outputs") else None)

@@ -21,7 +21,7 @@ def runs(context: typer.Context, as_json: options.AsJson = False) -> None:
 
 @runs_app.command()
 def delete(
-    run: Annotated[list[str], typer.Argument(metavar="RUN...", help="Ids, or names for their latest runs.")],
+    run: Annotated[list[str], typer.Argument(metavar="RUN...", help="Ids, or names for their latest complete runs.")],
     erase: Annotated[
         bool, typer.Option("--erase", help="Also erase their text from the store, cache and logs.")
     ] = False,
@@ -37,10 +37,11 @@ def prune(
     older_than: Annotated[float, typer.Option(min=0, metavar="DAYS", help="0 empties the cache.")] = 30,
 ) -> None:
     """Remove old answers from the cache. Stored runs are not touched."""
+    from localeval.report.wording import size
     from localeval.workflows.stored_runs import prune_cache
 
-    removed, size = prune_cache(older_than)
-    print(f"Removed {removed} answers. The cache now takes {size / 1e6:.1f} MB.")
+    removed, left = prune_cache(older_than)
+    print(f"Removed {removed} answers. The cache now takes {size(left)}.")
 
 
 def show(

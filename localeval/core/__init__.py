@@ -1,1 +1,1 @@
-"""Plain types shared by every layer."""
+"""What every layer needs: types and errors, and helpers for files, SQLite and the model hub."""

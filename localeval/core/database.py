@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from localeval.core.errors import InputError, LocalevalError, RunIncomplete
+from localeval.core.errors import InputError, LocalevalError, RunIncomplete, check_format
 
 _BUSY_SECONDS = 60
 _CHECKED_BYTES = 4_000_000
@@ -87,10 +87,7 @@ def _prepare(connection: sqlite3.Connection, path: Path | str, migrations: Seque
     version, tables = connection.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
     ).fetchone()
-    if version > len(migrations):
-        raise InputError(
-            f"{path} has format {version}, and this localeval reads up to {len(migrations)}. Upgrade localeval."
-        )
+    check_format(path, version, len(migrations))
     if tables and not version:
         raise Damaged(path, "it is another program's database")
     # In a larger file, damage is found when it is read.

@@ -32,6 +32,12 @@ class CheckFailed(LocalevalError):
     """The work is complete, but its outcome is not acceptable."""
 
 
+def check_format(source: object, version: int, latest: int) -> None:
+    """Refuses what a later localeval wrote."""
+    if version > latest:
+        raise InputError(f"{source} has format {version}, and this localeval reads up to {latest}. Upgrade localeval.")
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing when no choice is close."""
     close = get_close_matches(word, list(choices), n=1)

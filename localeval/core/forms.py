@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from localeval.core.errors import InputError, did_you_mean
+from localeval.core.errors import InputError, check_format, did_you_mean
 
 Form = TypeVar("Form", bound=BaseModel)
 
@@ -35,10 +35,8 @@ def _read(path: Path, latest_format: int, parse: Callable[[str], Any], language:
         raise InputError(f"{path} is not valid {language} in UTF-8: {error}.") from None
     if not isinstance(values, dict):
         raise InputError(f"{path} holds no {language} object. Check that it is the right file.")
-    if isinstance(version := values.get("format"), int) and version > latest_format:
-        raise InputError(
-            f"{path} has format {version}, and this localeval reads up to {latest_format}. Upgrade localeval."
-        )
+    if isinstance(version := values.get("format"), int):
+        check_format(path, version, latest_format)
     return values
 
 

@@ -11,6 +11,7 @@ from localeval.core.errors import InputError
 MAX_ROW_CHARACTERS = 20_000_000
 MAX_FIELD_CHARACTERS = 5_000_000
 MAX_LIST_ITEMS = 1000
+HEAD_ROWS = 1000  # The first rows, which settle what fields the data has.
 MAX_NESTING = 50
 
 

@@ -54,6 +54,12 @@ def read_row(record: Record, mapping: Mapping[str, str], optional: Collection[st
     return Row(**fields)
 
 
+def readable_part(record: Record, mapping: Mapping[str, str]) -> Row:
+    """As much of a record as can be read, which may be nothing."""
+    row = read_row(record, mapping, optional=FIELDS)
+    return row if isinstance(row, Row) else Row()
+
+
 def with_standard_names(mapping: Mapping[str, str]) -> dict[str, str]:
     """A mapping that also finds a field which first turns up, under its own name, far into a file."""
     has_reference = mapping.keys() & {"reference", "references"}

@@ -109,7 +109,7 @@ class RowProgress:
         elif self._screen and self._first and now - self._told_at > _LOG_LINE_SECONDS:
             self._told_at = now
             line = (f"{self._done} of {self._total}" if self._total else str(self._done)) + f" {self._unit}"
-            if self._total and self._total >= self._done > self._first[1]:
+            if self._total and self._done > self._first[1]:
                 pace = (now - self._first[0]) / (self._done - self._first[1])
                 line += f", about {timedelta(seconds=round(pace * (self._total - self._done)))} left"
             self._screen.print(line)

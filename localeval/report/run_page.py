@@ -11,7 +11,7 @@ from localeval.core.encoding import to_json
 from localeval.core.run import Run
 from localeval.core.signature import differences
 from localeval.report.charts import linear_axis
-from localeval.report.comparison_terminal import HEADERS, comparison_notes, comparison_rows
+from localeval.report.comparison_table import HEADERS, comparison_notes, comparison_rows
 from localeval.report.pages import render_page
 from localeval.report.wording import CAUSES
 

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from localeval.core.run import listed_statements
 from localeval.report.console import console, inert, one_line, text_table, wide_console
-from localeval.report.wording import CAUSES
+from localeval.report.wording import CAUSES, interval, number, why
 
 _VERDICT_STYLES = {"supported": "green", "contradicted": "red", "not_stated": "yellow"}
 _COUNTS = ("scored", "skipped", "failed")
@@ -30,8 +30,8 @@ def print_summary(summary: dict[str, Any]) -> None:
     for name, metric in metrics.items():
         if metric.get("passed_on") is not None:
             screen.print(inert(f"{name}: {metric['passed_on']:.0%} of the verdicts were passed on to the second judge"))
-        for why in metric["reasons"]:
-            screen.print(inert(f"{name}: {why['rows']} {why['status']}: {why['reason']}"), soft_wrap=True)
+        for one in metric["reasons"]:
+            screen.print(inert(f"{name}: {one['rows']} {one['status']}: {one['reason']}"), soft_wrap=True)
     if groups := summary.get("groups"):
         lines = (
             [one_line(group, 60), name, *_figures(metric)]
@@ -140,12 +140,12 @@ def print_models(models: Sequence[dict[str, Any]]) -> None:
 
 def _print_score(screen: Console, name: str, score: dict[str, Any]) -> None:
     details = score["details"]
-    outcome = score["status"] if score["value"] is None else f"{score['value']:.3f}"
+    outcome = score["status"] if score["value"] is None else number(score["value"])
     numbers = [f"{key} {value:.3g}" for key, value in details.items() if type(value) in (int, float)]
     line = Text.assemble("  ", (f"{inert(name)} {outcome}", "cyan"), "  ", (inert(", ".join(numbers)), "dim"))
     screen.print(line)
-    if why := details.get("explanation") or details.get("reason"):
-        screen.print(Padding(Text(one_line(why, 600)), (0, 4), expand=False))
+    if explanation := why(details):
+        screen.print(Padding(Text(one_line(explanation, 600)), (0, 4), expand=False))
     table = Table.grid(padding=(0, 2))
     for _ in range(3):
         table.add_column(no_wrap=True)
@@ -164,6 +164,4 @@ def _print_score(screen: Console, name: str, score: dict[str, Any]) -> None:
 
 
 def _figures(metric: dict[str, Any]) -> list[Any]:
-    low, high = metric["ci"]
-    mean = "none" if metric["mean"] is None else f"{metric['mean']:.3f}"
-    return [mean, "" if low is None else f"[{low:.3f}, {high:.3f}]", *(metric[count] for count in _COUNTS)]
+    return [number(metric["mean"]), interval(metric["ci"]), *(metric[count] for count in _COUNTS)]

@@ -1,6 +1,7 @@
 """Figures in words, the same in a terminal, a page and a summary."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 CAUSES = {
     "retrieval_missed": "retrieval missed the facts",
@@ -29,3 +30,8 @@ def p_value(value: float | None) -> str:
 
 def size(count: float) -> str:
     return f"{count / 1e9:.2f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
+
+
+def why(details: Mapping[str, Any]) -> Any:
+    """A score's explanation, or else the reason that there is no score."""
+    return details.get("explanation") or details.get("reason")

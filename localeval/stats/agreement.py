@@ -4,12 +4,9 @@ Each statistic takes a matrix of row weights and gives one figure for each of it
 estimate and all of its resamples. A figure that is undefined is NaN.
 """
 
-from typing import Any, TypeAlias
-
 import numpy as np
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+from localeval.stats.arrays import Array
 
 BINS = 10
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from localeval.stats.agreement import Array
+from localeval.stats.arrays import Array
 
 _MOST_DRAWS, _FEWEST_DRAWS = 2000, 200
 _CELLS = 10_000_000

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from localeval.core.calibration import Curve
-from localeval.stats.agreement import Array
+from localeval.stats.arrays import Array
 
 FOLDS = 5
 

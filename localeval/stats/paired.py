@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 from scipy.special import bdtr, stdtr, stdtrit
 
-from localeval.stats.agreement import Array
+from localeval.stats.arrays import Array
 
 _NO_CHANGE = 1e-12
 _MOST_FOR_ALL_FLIPS = 14

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from scipy.special import stdtrit
 
-from localeval.stats.agreement import Array
+from localeval.stats.arrays import Array
 
 
 def pass_rate(labels: Array, scores: Array, unlabelled_scores: Array) -> tuple[float, tuple[float, float]]:

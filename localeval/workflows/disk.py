@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from localeval.core.notices import notices
+from localeval.core.places import nearest_existing
 from localeval.core.run import MetricInfo
+from localeval.report.wording import size
 
 # Rounded up from benchmarks/scale.py.
 _ROW_BYTES = 60
@@ -25,13 +27,13 @@ def warn_if_short(
         cached += judged + _VECTORS_BYTES * ("embedder" in info.signature)
     needs = {home: rows * (stored + cached * cache)}
     if out:
-        folder = next(parent for parent in out.absolute().parents if parent.exists())
+        folder = nearest_existing(out.absolute().parent)
         place = home if folder.stat().st_dev == home.stat().st_dev else folder
         needs[place] = needs.get(place, 0) + rows * stored
     for folder, needed in needs.items():
         if needed > (free := shutil.disk_usage(folder).free):
             notices.warning(
-                "The disk may fill: %d rows need about %.2f GB in %s, and %.2f GB is free. Set LOCALEVAL_HOME or --out "
+                "The disk may fill: %d rows need about %s in %s, and %s is free. Set LOCALEVAL_HOME or --out "
                 "to a larger disk, or make room with `localeval runs delete` and `localeval runs prune`.",
-                *(rows, needed / 1e9, folder, free / 1e9),
+                *(rows, size(needed), folder, size(free)),
             )

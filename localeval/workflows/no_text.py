@@ -4,16 +4,16 @@ import json
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from localeval.core.encoding import to_json
+from localeval.core.requests import VerdictLabel
 from localeval.core.run import Run, StoredRow, listed_statements
 from localeval.data.flat_rows import Rows
 from localeval.data.writers import write_run
 from localeval.workflows.stored_rows import stored_fields
 
 _PLAIN_ID = re.compile(r"[\w.:/-]{1,64}", re.ASCII)
-_VERDICTS = ("supported", "contradicted", "not_stated")
 
 
 def write_rows(run: Run, rows: Rows, path: Path, no_text: bool) -> None:
@@ -50,7 +50,7 @@ def _numbers(details: dict[str, Any]) -> dict[str, Any]:
     statements = [
         {"side": one["side"], "text": "", "verdict": one["verdict"], "probability": one.get("probability")}
         for one in listed_statements(details)
-        if one["side"] in ("response", "reference") and one["verdict"] in _VERDICTS
+        if one["side"] in ("response", "reference") and one["verdict"] in get_args(VerdictLabel)
     ]
     numbers = {key: value for key, value in details.items() if isinstance(value, int | float) and key.isidentifier()}
     return numbers | ({"statements": statements} if statements else {})

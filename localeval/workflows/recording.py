@@ -23,7 +23,7 @@ from localeval.workflows.runners import Prepared
 _SAVE_SECONDS = 1
 _SAVE_ROWS = 4000
 _SAVE_BYTES = 16_000_000
-_BROKEN_ROWS_TOLD = 10
+_MOST_BROKEN_ROWS_TOLD = 10
 
 
 class Recorder:
@@ -37,7 +37,7 @@ class Recorder:
         cancelled: threading.Event | None = None,
         quiet: bool = False,
     ) -> None:
-        self._broken_rows_told = 0 if quiet else _BROKEN_ROWS_TOLD
+        self._most_broken_rows_told = 0 if quiet else _MOST_BROKEN_ROWS_TOLD
         self._store, self._run, self._progress, self._strict, self._cancelled = store, run, progress, strict, cancelled
         self._diagnosed = {
             info.metric: name
@@ -94,7 +94,7 @@ class Recorder:
             if isinstance(row, str):
                 if self._strict:
                     raise stopped_by_strict(row)
-                if (broken := broken + 1) <= self._broken_rows_told:
+                if (broken := broken + 1) <= self._most_broken_rows_told:
                     notices.warning("%s. It counts as failed.", row)
             yield Job(row, scorers, (position, text), len(text))
 

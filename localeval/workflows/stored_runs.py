@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from localeval.core.backend import Usage
-from localeval.core.errors import InputError
+from localeval.core.errors import InputError, did_you_mean
 from localeval.core.places import home_path
 from localeval.core.run import Run
 from localeval.data.columns import existing_column
@@ -41,8 +41,8 @@ def show_run(id_or_name: str, metric: str | None, limit: int, group_by: str | No
     with Store(home_path()) as store:
         run = store.find(id_or_name)
         metric = metric or next(iter(run.metrics), None)
-        if metric and metric not in run.metrics:
-            raise InputError(f"Run {run.id} has no metric {metric}. It has: {', '.join(run.metrics)}.")
+        if metric:
+            check_metric(run, metric)
         rows = store.worst_rows(run, metric, limit) if metric else islice(store.rows(run), limit)
         worst = [describe_row(run, stored) for stored in rows]
         summary = run.summary or summarise(store, run, Usage())
@@ -50,6 +50,13 @@ def show_run(id_or_name: str, metric: str | None, limit: int, group_by: str | No
             column = existing_column(group_by, run.columns, f"Run {run.id}", "--group-by")
             summary |= {"group_by": column, "groups": summarise_groups(store, run, column)}
         return {**summary, "status": "complete" if run.summary else "unfinished", "sorted_by": metric, "worst": worst}
+
+
+def check_metric(run: Run, name: str) -> None:
+    if name not in run.metrics:
+        raise InputError(
+            f"Run {run.id} has no metric {name}.{did_you_mean(name, run.metrics)} It has: {', '.join(run.metrics)}."
+        )
 
 
 def export_run(id_or_name: str, out: Path, no_text: bool = False) -> Run:

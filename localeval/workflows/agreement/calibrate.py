@@ -15,7 +15,7 @@ from localeval.core.places import home_path
 from localeval.core.run import Run
 from localeval.data.writers import check_apart, check_document
 from localeval.stats import agreement as stats
-from localeval.stats.agreement import Array
+from localeval.stats.arrays import Array
 from localeval.stats.bootstrap import estimate
 from localeval.stats.calibration import FOLDS, cross_validate, fit_curve
 from localeval.stats.intervals import RunningMean

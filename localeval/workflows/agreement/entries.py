@@ -17,7 +17,7 @@ from localeval.data.cells import BadCell
 from localeval.data.marks import read_mark
 from localeval.scoring.builtin import BUILT_IN
 from localeval.scoring.token_overlap import token_recall, word_overlap
-from localeval.stats.agreement import Array
+from localeval.stats.arrays import Array
 from localeval.store.runs import Store
 from localeval.workflows.agreement.table import Table, bad_cell
 from localeval.workflows.inputs import InputOptions

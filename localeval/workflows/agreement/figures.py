@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from localeval.stats import agreement as stats
-from localeval.stats.agreement import Array
+from localeval.stats.arrays import Array
 from localeval.stats.bootstrap import Estimate, estimate
 from localeval.workflows.agreement.entries import Entry
 from localeval.workflows.agreement.labels import Labels, annotator_pairs

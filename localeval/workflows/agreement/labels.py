@@ -11,7 +11,7 @@ from localeval.core.errors import InputError
 from localeval.core.notices import notices
 from localeval.data.cells import BadCell
 from localeval.data.marks import as_marks, read_mark
-from localeval.stats.agreement import Array
+from localeval.stats.arrays import Array
 from localeval.workflows.agreement.table import Table, bad_cell
 
 Kind = Literal["pass_fail", "rating", "preference"]

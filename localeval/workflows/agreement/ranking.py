@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from localeval.core.signature import signature_text
-from localeval.stats.agreement import Array
+from localeval.stats.arrays import Array
 from localeval.workflows.agreement.entries import Entry
 from localeval.workflows.agreement.figures import RANKED_BY, Figures, against_labels, as_ratings, lead
 from localeval.workflows.agreement.labels import Labels

@@ -1,12 +1,13 @@
 """Sheets of rows for people to label, and the labels that come back."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from localeval.core.errors import InputError
+from localeval.core.errors import InputError, check_format
 from localeval.core.notices import notices
 from localeval.data.cells import BadCell
 from localeval.data.marks import read_mark
@@ -67,10 +68,7 @@ def read_sheets(table: Table, paths: Iterable[Path]) -> Sheets:
                 mark, version = read_mark(cells["label"], table.pair), read_mark(cells.get("sheet_format"))
             except BadCell as error:
                 raise bad_cell(record, "label", error) from None
-            if (version or 0) > FORMAT:
-                raise InputError(
-                    f"{path} has format {version:g}, and this localeval reads {FORMAT}. Upgrade localeval."
-                )
+            check_format(path, math.ceil(version or 0), FORMAT)
             if mark is not None and own.setdefault(str(cells["row_key"]).strip(), mark) != mark:
                 raise InputError(f"{record.place}: this row has another label further up. Keep one of them.")
             times[str(cells["row_key"]).strip()] += mark is not None

@@ -13,8 +13,8 @@ from localeval.core.errors import InputError
 from localeval.core.row import FIELDS, Row
 from localeval.data.cells import BadCell
 from localeval.data.columns import existing_column, map_columns
-from localeval.data.records import Record, Source, past_limit, record_json
-from localeval.data.rows import read_row, value_at
+from localeval.data.records import HEAD_ROWS, Record, Source, past_limit, record_json
+from localeval.data.rows import readable_part, value_at
 from localeval.data.spool import Spool
 from localeval.workflows.inputs import InputOptions
 
@@ -40,7 +40,7 @@ class Table:
         self.mapping = map_columns(self.columns, self.column_maps[0], (), self.name)
         questions: dict[bytes, int] = {}
         asked = (self.row(record, ["user_input"]).user_input or f"\0{n}" for n, record in enumerate(self.records))
-        self.questions = np.array([questions.setdefault(question_key(text), len(questions)) for text in asked])
+        self.questions = np.array([questions.setdefault(_question_key(text), len(questions)) for text in asked])
 
     @classmethod
     def open(cls, data: Any, inputs: InputOptions, pair: Sequence[str] | None = None) -> "Table":
@@ -68,13 +68,11 @@ class Table:
         return ((record, value_at(record.values, column)) for record in self.records)
 
     def row(self, record: Record, fields: Sequence[str] = FIELDS, side: int = 0) -> Row:
-        """As much of a record as can be read."""
         mapping = self.mapping | ({"response": self.pair[side]} if self.pair else {})
-        row = read_row(record, {field: mapping[field] for field in fields if field in mapping}, FIELDS)
-        return row if isinstance(row, Row) else Row()
+        return readable_part(record, {field: mapping[field] for field in fields if field in mapping})
 
     def filled_fields(self) -> set[str]:
-        rows = [self.row(self.records[position]) for position in range(min(len(self), 1000))]
+        rows = [self.row(self.records[position]) for position in range(min(len(self), HEAD_ROWS))]
         return {field for row in rows for field in FIELDS if getattr(row, field)}
 
     def key(self, record: Record) -> str:
@@ -91,7 +89,8 @@ class Table:
             yield record
 
 
-def question_key(question: str) -> bytes:
+def _question_key(question: str) -> bytes:
+    """It folds case: rows that ask nearly the same thing are not independent, so they are resampled together."""
     return hashlib.sha256(" ".join(question.casefold().split()).encode()).digest()[:12]
 
 

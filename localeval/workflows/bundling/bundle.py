@@ -13,6 +13,7 @@ from localeval.core.bundle import Bundled, BundledFile, Manifest, read_manifest
 from localeval.core.bundle_installer import MANIFEST, faults, held_files, sha256
 from localeval.core.errors import InputError, RunIncomplete
 from localeval.core.notices import notices
+from localeval.core.places import nearest_existing
 from localeval.data.writers import write_document
 from localeval.judges.catalogue import (
     DEFAULT_EMBEDDER,
@@ -63,7 +64,7 @@ def create(folder: Path, options: BundleOptions) -> Manifest:
     try:
         (folder / PARTIAL).mkdir(parents=True, exist_ok=True)
         if wheels:
-            _add_wheels(folder, manifest, target, manifest.extras)
+            _add_wheels(folder, manifest, target)
         with byte_progress(sum(part.size for part in parts), "Gathering") as advance:
             for part in parts:
                 _drop_stale(folder, manifest, part)
@@ -176,16 +177,16 @@ def _show_sizes(folder: Path, parts: Sequence[Part], wheels: bool) -> None:
     more = ", and the wheels, whose size is known once pip has chosen them" * wheels
     notices.info("%10s  in all%s", size(sum(part.size for part in parts)), more)
     lacking = sum(length for part in parts for name, (_, length) in part.files.items() if not (folder / name).exists())
-    place = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    place = nearest_existing(folder)
     if lacking > (free := shutil.disk_usage(place).free):
         raise InputError(
             f"The bundle needs {size(lacking)} more, and {place} has {size(free)} free. Use a larger disk."
         )
 
 
-def _add_wheels(folder: Path, manifest: Manifest, target: Target | None, extras: Sequence[str]) -> None:
+def _add_wheels(folder: Path, manifest: Manifest, target: Target | None) -> None:
     notices.info("Choosing wheels with pip")
-    wheels = gather_wheels(folder / PARTIAL / "wheels", target, extras)
+    wheels = gather_wheels(folder / PARTIAL / "wheels", target, manifest.extras)
     notices.info("%10s  %d wheels", size(sum(wheel.stat().st_size for wheel in wheels)), len(wheels))
     for name, path in held_files(folder).items():
         if name.startswith("wheels/"):

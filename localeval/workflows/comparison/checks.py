@@ -8,7 +8,7 @@ import numpy as np
 
 from localeval.core.allowance import Allowance
 from localeval.report.wording import number, p_value, with_interval
-from localeval.stats.agreement import Array
+from localeval.stats.arrays import Array
 from localeval.stats.paired import Paired, holm, paired_test
 from localeval.workflows.comparison.pairing import Pairing
 

@@ -8,9 +8,10 @@ import numpy as np
 from localeval.core.errors import InputError, did_you_mean
 from localeval.core.places import home_path
 from localeval.core.run import listed_statements
+from localeval.report.wording import why
 from localeval.stats.paired import holm, paired_test
 from localeval.store.runs import Store
-from localeval.workflows.comparison.pairing import Pairing, Side, pair, shared_metrics, signature_changes
+from localeval.workflows.comparison.pairing import Pairing, Side, check_signatures, pair, shared_metrics
 from localeval.workflows.comparison.snapshot import open_snapshot
 from localeval.workflows.stored_rows import describe_row
 
@@ -25,15 +26,15 @@ def compare(base: str, new: str, metrics: Sequence[str] = (), force: bool = Fals
         for name in set(metrics) - set(names):
             raise InputError(f"{name} is not in both runs.{did_you_mean(name, names)} They share: {', '.join(names)}.")
         names = list(dict.fromkeys(metrics)) or names
-        changes = signature_changes(before, after, names, force)
+        changes = check_signatures(before, after, names, force)
         pairing = pair(before, after)
-        result = differences(pairing, names)
+        result = metric_changes(pairing, names)
         for name, found in result["metrics"].items():
             found |= {"signature_changes": changes.get(name, []), "worse_rows": worse_rows(store, pairing, name, limit)}
         return result
 
 
-def differences(pairing: Pairing, names: Sequence[str]) -> dict[str, Any]:
+def metric_changes(pairing: Pairing, names: Sequence[str]) -> dict[str, Any]:
     base, new = pairing.base, pairing.new
     means = {name: (base.means(name), new.means(name)) for name in names}
     rows = {name: np.isfinite(after - before) for name, (before, after) in means.items()}
@@ -87,7 +88,7 @@ def worse_rows(store: Store, pairing: Pairing, metric: str, limit: int) -> list[
                 "base_response": before.get("response"),
                 "base": float(means[0][unit]),
                 "new": float(means[1][unit]),
-                "explanation": details[1].get("explanation"),
+                "explanation": why(details[1]),
                 "statements": _changed_statements(details[0], details[1], known_before="scores" in before),
             }
         )

@@ -11,17 +11,18 @@ from typing import Any
 import numpy as np
 
 from localeval.core.allowance import Allowance
-from localeval.core.errors import InputError, did_you_mean
+from localeval.core.errors import InputError
 from localeval.core.places import home_path
 from localeval.core.run import Run, listed_statements
 from localeval.data.writers import append_document, check_apart, check_appendable, check_document, write_document
 from localeval.report.gate_views import junit_xml, markdown_summary
-from localeval.stats.agreement import Array
+from localeval.report.wording import why
+from localeval.stats.arrays import Array
 from localeval.store.runs import Store
 from localeval.workflows.comparison import checks
 from localeval.workflows.comparison.checks import Check, Drop
 from localeval.workflows.comparison.compare import worse_rows
-from localeval.workflows.comparison.pairing import Pairing, pair, shared_metrics, signature_changes
+from localeval.workflows.comparison.pairing import Pairing, check_signatures, pair, shared_metrics
 from localeval.workflows.comparison.rules import Rules
 from localeval.workflows.comparison.snapshot import (
     Snapshot,
@@ -31,6 +32,7 @@ from localeval.workflows.comparison.snapshot import (
     take_snapshot,
 )
 from localeval.workflows.stored_rows import complete_run, describe_row
+from localeval.workflows.stored_runs import check_metric
 
 _ROWS_SHOWN = 5
 
@@ -61,10 +63,7 @@ def gate(id_or_name: str, rules: Rules, files: GateFiles | None = None, home: Pa
 
 def _check_rules(run: Run, rules: Rules) -> None:
     for name, bound in (*rules.min.items(), *rules.max.items()):
-        if name not in run.metrics:
-            raise InputError(
-                f"Run {run.id} has no metric {name}.{did_you_mean(name, run.metrics)} It has: {', '.join(run.metrics)}."
-            )
+        check_metric(run, name)
         if not isinstance(bound, int | float) or not math.isfinite(bound):
             raise InputError(f"The bound {bound!r} for {name} is not valid. Give a number, such as 0.7.")
     if not (0 < rules.alpha < 1 and rules.tolerance >= 0 and rules.min_drop >= 0):
@@ -108,9 +107,9 @@ class _Gate:
         for name in dict.fromkeys(bounded or self._numeric):
             for kind in ("failed", "skipped"):
                 check = checks.count_check(kind, name, metrics[name][kind], rows, self._allowed[kind])
-                why = next((why["reason"] for why in metrics[name]["reasons"] if why["status"] == kind), None)
-                if check.status == "fail" and why and not rules.no_text:
-                    check.reason += f" (mostly: {why})"
+                reason = next((one["reason"] for one in metrics[name]["reasons"] if one["status"] == kind), None)
+                if check.status == "fail" and reason and not rules.no_text:
+                    check.reason += f" (mostly: {reason})"
                 yield check
         if not self._numeric:
             yield checks.count_check("failed", "all rows", self._summary["failed_rows"], rows, self._allowed["failed"])
@@ -122,7 +121,7 @@ class _Gate:
         if rules.baseline:
             base = open_snapshot(self._store, os.fspath(rules.baseline))
             names = [name for name in shared_metrics(base, new) if name in self._numeric]
-            signature_changes(base, new, names, rules.force)
+            check_signatures(base, new, names, rules.force)
             pairing = pair(base, new)
             for name in [name for name in base.metrics if name not in new.metrics]:
                 yield Check("baseline", name, "warn", "the baseline has this metric, and the run does not")
@@ -165,7 +164,7 @@ class _Gate:
             doubted = [one for one in listed_statements(details) if one["verdict"] != "supported"]
             texts = {
                 **{name: row[name] for name in ("id", "user_input", "response")},
-                "explanation": details.get("explanation") or details.get("reason"),
+                "explanation": why(details),
                 "statements": [{"side": one["side"], "text": one["text"], "new": one["verdict"]} for one in doubted],
             }
             check.rows.append({"row": row["row"], "new": score["value"], **({} if self._rules.no_text else texts)})

@@ -7,7 +7,7 @@ import numpy as np
 from localeval.core.errors import InputError
 from localeval.core.notices import notices
 from localeval.core.signature import differences
-from localeval.stats.agreement import Array
+from localeval.stats.arrays import Array
 from localeval.workflows.comparison.snapshot import Snapshot
 
 
@@ -90,11 +90,15 @@ def shared_metrics(base: Snapshot, new: Snapshot) -> list[str]:
     return names
 
 
-def signature_changes(base: Snapshot, new: Snapshot, names: list[str], force: bool) -> dict[str, list[str]]:
-    """Refuses scores that were made in different ways, unless the user insists."""
+def signature_changes(base: Snapshot, new: Snapshot, names: list[str]) -> dict[str, list[str]]:
+    """The fields that differ, for each metric in which any does."""
     changes = {name: differences(base.metrics[name].signature, new.metrics[name].signature) for name in names}
-    changes = {name: fields for name, fields in changes.items() if fields}
-    if changes:
+    return {name: fields for name, fields in changes.items() if fields}
+
+
+def check_signatures(base: Snapshot, new: Snapshot, names: list[str], force: bool) -> dict[str, list[str]]:
+    """Refuses scores that were made in different ways, unless the user insists. Gives the changes."""
+    if changes := signature_changes(base, new, names):
         listing = "".join(f"\n  {name}: {field}" for name, fields in changes.items() for field in fields)
         message = f"The signatures of {base.name} and {new.name} differ, so a change may not be the system's:{listing}"
         if not force:

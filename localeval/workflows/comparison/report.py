@@ -12,12 +12,11 @@ from localeval.core.encoding import to_json
 from localeval.core.errors import InputError
 from localeval.core.places import home_path
 from localeval.core.run import Run
-from localeval.core.signature import differences as signature_differences
 from localeval.data.writers import PAGE_SUFFIXES, check_document, write_document
 from localeval.report.run_page import Shown, run_page, shortened
 from localeval.store.runs import Store
-from localeval.workflows.comparison.compare import UNCHANGED, differences
-from localeval.workflows.comparison.pairing import Pairing, pair, shared_metrics
+from localeval.workflows.comparison.compare import UNCHANGED, metric_changes
+from localeval.workflows.comparison.pairing import Pairing, pair, shared_metrics, signature_changes
 from localeval.workflows.comparison.snapshot import Snapshot, take_snapshot
 from localeval.workflows.no_text import row_without_text, run_without_text
 from localeval.workflows.stored_rows import complete_run, describe_row
@@ -49,12 +48,10 @@ def write_report(names: Sequence[str], out: Path, history: int = 1, no_text: boo
 def _comparison(pairing: Pairing) -> dict[str, Any]:
     """Scores with different signatures are shown, and not tested."""
     base, new = pairing.base.snapshot, pairing.new.snapshot
-    changes = {
-        name: signature_differences(base.metrics[name].signature, new.metrics[name].signature)
-        for name in shared_metrics(base, new)
-    }
-    alike = [name for name, fields in changes.items() if not fields and new.metrics[name].is_numeric]
-    return differences(pairing, alike) | {"signature_changes": {name: one for name, one in changes.items() if one}}
+    names = shared_metrics(base, new)
+    changes = signature_changes(base, new, names)
+    alike = [name for name in names if name not in changes and new.metrics[name].is_numeric]
+    return metric_changes(pairing, alike) | {"signature_changes": changes}
 
 
 def _rows(store: Store, new: Snapshot, pairing: Pairing | None, no_text: bool) -> Iterator[dict[str, Any]]:

@@ -12,11 +12,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from localeval.core.errors import InputError
 from localeval.core.forms import read_json, validated
-from localeval.core.row import FIELDS, Row
 from localeval.core.run import MetricInfo, Run
-from localeval.data.rows import read_row
+from localeval.data.rows import readable_part
 from localeval.data.writers import check_document, write_document
-from localeval.stats.agreement import Array
+from localeval.stats.arrays import Array
 from localeval.store.runs import Store
 from localeval.workflows.stored_rows import complete_run, stored_record
 
@@ -52,8 +51,7 @@ def take_snapshot(store: Store, run: Run) -> Snapshot:
     mapping = {field: path for field, path in run.mapping.items() if field not in ("response", "retrieved_contexts")}
     keys, values = array("Q"), array("d")
     for stored in store.rows(run):
-        row = read_row(stored_record(stored), mapping, FIELDS)
-        row = row if isinstance(row, Row) else Row()
+        row = readable_part(stored_record(stored), mapping)
         keys.extend([_hashed(row.id), _hashed(row.user_input or row.reference)])
         scores = (stored.scores[name].value for name in run.metrics)
         values.extend(np.nan if value is None else value for value in scores)
@@ -102,5 +100,6 @@ def save_baseline(snapshot: Snapshot, path: Path) -> None:
 
 
 def _hashed(text: str | None) -> int:
+    """It keeps case, since it must tell rows apart. Baseline files hold these hashes, so it must never change."""
     plain = " ".join((text or "").split())
     return int.from_bytes(hashlib.sha256(plain.encode()).digest()[:8]) if plain else 0

@@ -14,7 +14,7 @@ from localeval.core.bundle import current_bundle
 from localeval.core.errors import InputError
 from localeval.core.hub import cache_folder
 from localeval.core.machine_report import ask_gpus, report
-from localeval.core.places import home_path
+from localeval.core.places import home_path, nearest_existing
 from localeval.judges.catalogue import auto_judge, embedder_settings, judge_settings, stages
 from localeval.judges.hardware import gpus, usable_cores, vllm_executable
 from localeval.judges.settings import Settings
@@ -96,7 +96,7 @@ def _vllm() -> dict[str, Any] | None:
 
 
 def _disk(path: Path) -> dict[str, Any]:
-    existing = next(place for place in (path, *path.absolute().parents) if place.exists())
+    existing = nearest_existing(path)
     writable = existing.is_dir() and os.access(existing, os.W_OK)
     return {"path": str(path), "free_gb": round(shutil.disk_usage(existing).free / 1e9, 1), "writable": writable}
 

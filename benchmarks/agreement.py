@@ -142,7 +142,7 @@ def main() -> None:
             result = measure(rows[: arguments.rows], recipe, judges)
             lines += lines_of(name, recipe, result, judges)
             for judge in filter(lambda entry: entry["runs"], result["judges"]):
-                costs = {key: judge[key] for key in ("failed", "skipped", "rows_per_second", "usage")}
+                costs = {key: judge[key] for key in ("failed", "skipped", "passed_on", "rows_per_second", "usage")}
                 print(name, judge["judge"], costs, *lines[-1][1:], file=sys.stderr)
     print(markdown(lines, judges))
     if arguments.record:

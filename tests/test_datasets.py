@@ -52,7 +52,7 @@ def test_formats_are_compared_as_numbers():
         return Client().import_dataset([{"inputs": {"question": "a"}, "dataset_format": version}], "d").example_count
 
     assert imported(1.0) == imported("1.0") == imported("0") == 1
-    for version, message in (("10", "later format"), ("new", "not a number")):
+    for version, message in (("10", "has format 10"), ("new", "not a number")):
         with pytest.raises(InputError, match=message):
             imported(version)
 

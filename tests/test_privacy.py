@@ -96,11 +96,12 @@ def test_an_id_that_is_text_is_left_out_too():
     assert [row["id"] for row in read_rows("out.jsonl")] == [None, "row-2"]
 
 
-def test_erasing_a_run_keeps_the_logs_of_later_ones():
+def test_erasing_a_run_keeps_the_logs_of_later_ones(monkeypatch):
+    monkeypatch.setenv("TZ", "XXX+9")
     run("score", write_rows([{"response": "a", "reference": "a"}]), "-m", "exact_match", "--name", "a")
     Path("home/logs").mkdir()
     own, later = (
-        Path("home/logs", time.strftime("vllm-%Y%m%d-%H%M%S-0a0a.log", time.localtime(time.time() + seconds)))
+        Path("home/logs", time.strftime("vllm-%Y%m%d-%H%M%SZ-0a0a.log", time.gmtime(time.time() + seconds)))
         for seconds in (-60, 60)
     )
     for log in (own, later):

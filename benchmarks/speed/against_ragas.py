@@ -18,6 +18,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,10 @@ WORKLOADS = {
     "RAG suite": ("mtrag_faithfulness", "response", SUITE),
 }
 MODES = {"localeval": "", "localeval --fast": "fast = true", "localeval, one by one": "one_by_one = true"}
+COLUMNS = [
+    "Run", "Work", "Tool", "Valid", "Rows/s", "Times Ragas", "Requests", "Prompt", "Uncached", "Generated", "Of replay",
+    "Idle",
+]  # fmt: skip
 OTHER_ROW = {
     "user_input": "What is it like?",
     "response": "It is red, and old. It is low.",
@@ -55,6 +60,15 @@ def embed(texts: list[str]) -> list[list[float]]:
     return [vector.tolist() for vector in vectors]
 
 
+@dataclass
+class Timing:
+    seconds: float
+    valid: int
+    tokens: Counter[str]
+    replayed_seconds: float | None = None
+    idle_seconds: float | None = None
+
+
 class Bench:
     def __init__(self, server: str, options: argparse.Namespace) -> None:
         self.options, self.relay = options, Relay(server.removesuffix("/v1"), embed)
@@ -67,7 +81,7 @@ class Bench:
 
     def score(self, tool: str, rows: list[dict[str, Any]], metrics: list[str]) -> tuple[float, int]:
         """The seconds, and the rows with no failed score."""
-        self.relay.ledger = []
+        self.relay.ledger, self.relay.busy_seconds = [], 0
         if tool == "Ragas":
             job = {"url": self.relay.url, "model": self.model, "rows": rows, "metrics": metrics}
             job |= {name: getattr(self.options, name) for name in ("concurrency", "max_tokens")}
@@ -120,7 +134,7 @@ class Bench:
         yield (counts := Counter[str]())
         counts.update(read() - before)
 
-    def fair(self, tool: str, rows: list[dict[str, Any]], metrics: list[str]) -> tuple[float, int, Counter[str], str]:
+    def fair(self, tool: str, rows: list[dict[str, Any]], metrics: list[str]) -> Timing:
         self.relay.oracle = reply_to_ragas if tool == "Ragas" else reply_to_localeval
         # Over a few rows, a tool's instructions would weigh more than in a real run. So they alone are cached first.
         self.score(tool, [OTHER_ROW], metrics)
@@ -129,16 +143,17 @@ class Bench:
         bodies = [self.forced(entry) for entry in self.relay.ledger]
         with self.counting(instructions) as counts:
             seconds = self.replay(bodies)
-        return seconds, valid, counts, ""
+        return Timing(seconds, valid, counts)
 
-    def live(self, tool: str, rows: list[dict[str, Any]], metrics: list[str]) -> tuple[float, int, Counter[str], str]:
+    def live(self, tool: str, rows: list[dict[str, Any]], metrics: list[str]) -> Timing:
         self.relay.oracle = None
         with self.counting() as counts:
             seconds, valid = self.score(tool, rows, metrics)
         if tool == "Ragas":
-            return seconds, valid, counts, ""
+            return Timing(seconds, valid, counts)
+        idle = seconds - self.relay.busy_seconds
         with self.counting():
-            return seconds, valid, counts, f"{self.replay([entry.body for entry in self.relay.ledger]) / seconds:.0%}"
+            return Timing(seconds, valid, counts, self.replay([entry.body for entry in self.relay.ledger]), idle)
 
 
 def read_rows(folder: Path, name: str, response: str, count: int) -> list[dict[str, Any]]:
@@ -153,35 +168,31 @@ def read_rows(folder: Path, name: str, response: str, count: int) -> list[dict[s
     return [{field: row[column] for field, column in fields.items()} for row in map(json.loads, filter(None, lines))]
 
 
+def figures(timing: Timing, ragas: Timing | None, rows: int, requests: int) -> list[str]:
+    tokens = timing.tokens
+    costs = (requests, tokens["prompt"], tokens["prompt"] - tokens["hit"], tokens["generated"])
+    return [
+        f"{timing.valid} of {rows}",
+        f"{rows / timing.seconds:.3g}",
+        f"{ragas.seconds / timing.seconds:.1f}×" if ragas else "",
+        *(f"{cost / rows:,.{int(cost < 100 * rows)}f}" for cost in costs),
+        *(f"{part / timing.seconds:.0%}" if part else "" for part in (timing.replayed_seconds, timing.idle_seconds)),
+    ]
+
+
 def measure(bench: Bench, options: argparse.Namespace) -> None:
-    print("| Run | Work | Tool | Valid | Rows/s | Times Ragas | Requests | Prompt | Uncached | Generated | Of replay |")
-    print("|---" * 11 + "|")
+    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     for run, sizes, tools in (
-        (bench.fair, options.rows, options.tool or MODES),
-        (bench.live, options.live_rows, ["localeval"]),
+        (bench.fair, options.rows, options.tool or ["Ragas", *MODES]),
+        (bench.live, options.live_rows, options.tool or ["Ragas", "localeval"]),
     ):
         for (work, (name, response, metrics)), count in zip(WORKLOADS.items(), sizes, strict=True):
             rows = read_rows(options.folder, name, response, count)
-            for tool in ["Ragas", *tools] if rows else ():
-                seconds, valid, counts, share = run(tool, rows, metrics)
-                if tool == "Ragas":
-                    to_beat = seconds
-                costs = (
-                    len(bench.relay.ledger),
-                    counts["prompt"],
-                    counts["prompt"] - counts["hit"],
-                    counts["generated"],
-                )
-                cells = [
-                    run.__name__,
-                    work,
-                    tool,
-                    f"{valid} of {len(rows)}",
-                    f"{len(rows) / seconds:.3g}",
-                    f"{to_beat / seconds:.1f}×",
-                ]
-                cells += [f"{cost / len(rows):,.{int(cost < 100 * len(rows))}f}" for cost in costs]
-                print(f"| {' | '.join(cells)} | {share} |", flush=True)
+            timings: dict[str, Timing] = {}
+            for tool in tools if rows else ():
+                timings[tool] = run(tool, rows, metrics)
+                found = figures(timings[tool], timings.get("Ragas"), len(rows), len(bench.relay.ledger))
+                print(f"| {' | '.join([run.__name__, work, tool, *found])} |", flush=True)
 
 
 def main() -> None:
@@ -191,7 +202,7 @@ def main() -> None:
     parser.add_argument("--engine-option", action="append", default=[])
     parser.add_argument("--rows", type=int, nargs=3, default=[300, 150, 100])
     parser.add_argument("--live-rows", type=int, nargs=3, default=[300, 150, 100])
-    parser.add_argument("--tool", action="append", choices=MODES, help="Time only these modes of localeval.")
+    parser.add_argument("--tool", action="append", choices=["Ragas", *MODES], help="Time only these.")
     parser.add_argument("--concurrency", type=int, default=256, help="For both tools.")
     parser.add_argument("--max-tokens", type=int, default=2048, help="Ragas sets no limit, and a small model rambles.")
     options = parser.parse_args()

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -86,6 +87,8 @@ class Relay:
         self.ledger: list[Entry] = []
         self.oracle: Callable[[dict[str, Any]], str] | None = None
         self.salt = "warm-up"  # A new one gives a cold prefix cache.
+        self.busy_seconds = 0.0  # With at least one of a tool's requests at the server.
+        self._in_flight, self._changed_at = 0, 0.0
         self._server, self._embed = server, embed
         self.loop = asyncio.new_event_loop()
         threading.Thread(target=self.loop.run_forever, daemon=True).start()
@@ -122,5 +125,14 @@ class Relay:
             return web.json_response({"choices": choices})
         if body and work:
             self.ledger.append(Entry(body, []))
-        status, text = await self.call(request.path, body and body | {"cache_salt": self.salt})
+        self._count(+1)
+        try:
+            status, text = await self.call(request.path, body and body | {"cache_salt": self.salt})
+        finally:
+            self._count(-1)
         return web.Response(status=status, text=text, content_type="application/json")
+
+    def _count(self, change: int) -> None:
+        now = time.monotonic()
+        self.busy_seconds += (now - self._changed_at) * bool(self._in_flight)
+        self._in_flight, self._changed_at = self._in_flight + change, now

@@ -148,4 +148,4 @@ def _new_log() -> Path:
     for old in sorted(folder.glob("vllm-*.log"))[:-_LOGS_KEPT]:
         if time.time() - old.stat().st_mtime > 24 * 3600:  # A younger one may be a running server's.
             old.unlink(missing_ok=True)
-    return folder / f"vllm-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.log"
+    return folder / f"vllm-{time.strftime('%Y%m%d-%H%M%SZ', time.gmtime())}-{os.urandom(2).hex()}.log"

@@ -10,14 +10,13 @@ from localeval.core.notices import notices
 from localeval.core.row import Row, alternatives
 from localeval.core.run import output_columns
 from localeval.data.columns import existing_column, map_columns, name_columns
-from localeval.data.records import Record, Source, record_json
+from localeval.data.records import HEAD_ROWS, Record, Source, record_json
 from localeval.data.rows import read_row, value_at, with_standard_names
 from localeval.scoring.builtin import BUILT_IN, MAIN
 from localeval.workflows.inputs import InputOptions
 from localeval.workflows.metric import Metric, from_definition
 
 _OPTIONAL = ("user_input", "retrieved_contexts", "id")
-_HEAD_ROWS = 1000
 _HEAD_CHARACTERS = 50_000_000
 
 
@@ -66,7 +65,7 @@ def plan_run(
     rows = [read_row(record, mapping, optional) for record in head]
     readable = [row for record in matched if isinstance(row := read_row(record, mapping, optional), Row)]
     # Predictions may cover only later rows, so having none here is a fault only if there are no later rows.
-    if not readable or (len(head) < _HEAD_ROWS and not any(isinstance(row, Row) for row in rows)):
+    if not readable or (len(head) < HEAD_ROWS and not any(isinstance(row, Row) for row in rows)):
         raise InputError(f"{rows[0]}. None of the first {len(rows)} rows can be scored.")
     for row in rows[: inputs.limit] if inputs.strict and not inputs.sample else ():
         if isinstance(row, str):
@@ -126,7 +125,7 @@ def _read_head(source: Source) -> tuple[list[Record], str, float]:
         head.append(record)
         size += len(text := record_json(record))
         digests.append(digest(text))
-        if len(head) == _HEAD_ROWS or size > _HEAD_CHARACTERS:
+        if len(head) == HEAD_ROWS or size > _HEAD_CHARACTERS:
             break
     return head, digest(digests), size / max(len(head), 1)
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from localeval.core.errors import InputError
 from localeval.core.places import home_path
-from localeval.core.row import FIELDS, Row
+from localeval.core.row import Row
 from localeval.core.run import Run, StoredRow
 from localeval.data.json_stream import decoder
 from localeval.data.records import Record, Source
-from localeval.data.rows import read_row
+from localeval.data.rows import readable_part
 from localeval.store.runs import Store
 
 
@@ -33,9 +33,7 @@ def stored_record(stored: StoredRow) -> Record:
 
 
 def stored_fields(run: Run, stored: StoredRow) -> Row:
-    """As much of a stored row's standard fields as can be read."""
-    row = read_row(stored_record(stored), run.mapping, optional=FIELDS)
-    return row if isinstance(row, Row) else Row()
+    return readable_part(stored_record(stored), run.mapping)
 
 
 def describe_row(run: Run, stored: StoredRow) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """Lists, shows, exports and deletes stored runs. None of this loads a model."""
 
-import time
 from collections.abc import Sequence
 from contextlib import closing
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -103,8 +103,8 @@ def _erase_traces(store: Store, run: Run) -> None:
 
 
 def _begun_after(log: Path, moment: float) -> bool:
-    """Only its name tells, in local time, when a log was begun."""
+    """Only its name tells when a log was begun."""
     try:
-        return time.mktime(time.strptime(log.stem.rpartition("-")[0], "vllm-%Y%m%d-%H%M%S")) > moment
+        return datetime.strptime(log.stem.rpartition("-")[0], "vllm-%Y%m%d-%H%M%S%z").timestamp() > moment
     except ValueError:
         return False

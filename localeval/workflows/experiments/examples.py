@@ -1,5 +1,6 @@
 """Examples from Python objects and from files, and back into files."""
 
+import math
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from localeval.core.encoding import digest
-from localeval.core.errors import InputError, did_you_mean
+from localeval.core.errors import InputError, check_format, did_you_mean
 from localeval.core.notices import notices
 from localeval.core.places import home, home_path
 from localeval.data.cells import parse_structure
@@ -123,11 +124,10 @@ def export_dataset(id_or_name: str, path: Path, version: int | None = None) -> i
 def _check_format(record: Record) -> None:
     written = record.values.get("dataset_format") or FORMAT
     try:
-        version = float(written)  # A table may hold it as text, or as 1.0.
-    except (TypeError, ValueError):
+        version = math.ceil(float(written))  # A table may hold it as text, or as 1.0.
+    except (TypeError, ValueError, OverflowError):
         raise InputError(f"{record.place}: dataset_format is not a number. Rename or remove that column.") from None
-    if version > FORMAT:
-        raise InputError(f"{record.place} has a later format than {FORMAT}. Upgrade localeval.")
+    check_format(record.place, version, FORMAT)
 
 
 def _nested(record: Record) -> dict[str, Any]:

@@ -27,6 +27,7 @@ _MANAGED = {
 _NOT_IN_FINGERPRINT = (
     "tensor-parallel", "pipeline-parallel", "data-parallel", "distributed-", "gpu-memory", "kv-cache-memory",
     "max-num-", "enforce-eager", "enable-prefix-caching", "cpu-offload", "nnodes", "disable-log", "uvicorn-",
+    "block-size", "speculative-",
 )  # fmt: skip
 
 
@@ -63,6 +64,7 @@ def vllm_environment(settings: Settings) -> dict[str, str]:
     if not gpus():
         cores = usable_cores()
         defaults |= {"VLLM_CPU_OMP_THREADS_BIND": "nobind", "OMP_NUM_THREADS": str(cores), "TORCHDYNAMO_DISABLE": "1"}
+        defaults["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"  # Else its engine spins on a core, waiting for its worker.
     private = dict.fromkeys(("VLLM_NO_USAGE_STATS", "DO_NOT_TRACK", "HF_HUB_OFFLINE", "HF_HUB_DISABLE_TELEMETRY"), "1")
     inherited = {name: value for name, value in os.environ.items() if name not in ("VLLM_API_KEY", "LOCALEVAL_API_KEY")}
     return defaults | inherited | private
@@ -89,7 +91,8 @@ def _options(settings: Settings, weights: Weights) -> dict[str, Any]:
     if gpus():
         options["gpu-memory-utilization"] = round(min(0.9, 1 - _EMBEDDER_GB / gpus()[0].memory_gb), 2)
     else:
-        options |= {"enforce-eager": True, "kv-cache-memory-bytes": "2G"}
+        # Only whole blocks enter the prefix cache, and vLLM's 128 tokens on a CPU are most of a short prompt.
+        options |= {"enforce-eager": True, "kv-cache-memory-bytes": "2G", "block-size": 32}
     return options | settings.engine
 
 

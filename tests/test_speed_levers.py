@@ -1,6 +1,7 @@
 """Ways to ask less of a judge. Their speed is measured in benchmarks/; here, that they give the right answers."""
 
 import re
+import shutil
 import subprocess
 import sys
 import threading
@@ -27,6 +28,14 @@ def test_verdicts_in_one_reply_equal_those_asked_one_by_one(server):
     finally:
         lister.stop()
     assert [one.probability for one in alone[:2]] == [0.8, 0.1]
+
+
+def test_an_unchanged_copy_of_a_prompt_changes_no_request(server):
+    server.patterns = True
+    Path("mine/chat").mkdir(parents=True)
+    shutil.copy(Path(__file__).parents[1] / "prompts/chat/verify.v1.jinja", "mine/chat")
+    answers(REQUEST, llm=Judge(server.url, prompts="mine"))
+    assert sorted(len(call.statements) for call in server.calls) == [6, 7, 7]
 
 
 @pytest.mark.parametrize(

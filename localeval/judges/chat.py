@@ -104,7 +104,7 @@ class ChatJudge:
                 known.update(((one, *texts), choice) for one, choice in zip(statements, choices, strict=True))
 
         statements = request.statements
-        own_wording = "verify" in self._templates.own and "verify_together" not in self._templates.own
+        own_wording = "verify" in self._templates.changed and "verify_together" not in self._templates.changed
         alone = request.explain or self._one_by_one or own_wording
         if len(statements) > 1 and not alone and (await self._model.traits()).patterns:
             evidence = Evidence(request.evidence)

@@ -40,14 +40,17 @@ class Templates:
             )
         sources: dict[str, str] = {}
         compiled: dict[str, jinja2.Template] = {}
-        for name, path in (_latest(shipped("prompts") / self._kind) | own).items():
+        ours = _latest(shipped("prompts") / self._kind)
+        for name, path in (ours | own).items():
             try:
                 sources[name] = path.read_text(encoding="utf-8-sig")
                 if name in own:
                     compiled[name] = self._compile(sources[name])
             except (OSError, ValueError, jinja2.TemplateSyntaxError) as error:
                 raise InputError(f"{path} is not a valid template: {error}") from None
-        self._sources, self._compiled, self.own = sources, compiled, frozenset(own)
+        # An unchanged copy has our hash, so it must behave as ours does.
+        changed = {name for name in own if name not in ours or sources[name] != ours[name].read_text(encoding="utf-8")}
+        self._sources, self._compiled, self.changed = sources, compiled, frozenset(changed)
 
     def digest(self, names: Iterable[str]) -> str:
         return digest([self._source(name) for name in sorted(set(names))])[:8]

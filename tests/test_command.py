@@ -100,6 +100,13 @@ def test_auto_goes_by_total_memory_and_says_why(tmp_path, monkeypatch, cards, ha
     assert f"Judge: {chosen}" in run("score", write_rows(numbered_rows(1)), status=2).stderr
 
 
+def empty_model():
+    Path("model").mkdir()
+    for name in ("config.json", "tokenizer.json", "model.safetensors"):
+        Path("model", name).write_text("{}")
+    return "model"
+
+
 def test_vllm_on_a_gpu_is_private_leaves_memory_and_explains_a_failed_start(tmp_path, monkeypatch):
     script(tmp_path / "nvidia-smi", "echo '0, GPU-0, 12288, 8.6, Card'")
     vllm = 'echo "$@ $VLLM_NO_USAGE_STATS $HF_HUB_OFFLINE" > arguments\n'
@@ -108,10 +115,7 @@ def test_vllm_on_a_gpu_is_private_leaves_memory_and_explains_a_failed_start(tmp_
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("LOCALEVAL_VLLM", script(tmp_path / "a-vllm", vllm))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    Path("model").mkdir()
-    for name in ("config.json", "tokenizer.json", "model.safetensors"):
-        Path("model", name).write_text("{}")
-    Path("judge.toml").write_text('kind = "vllm"\nmodel = "model"\n[engine]\ndata_parallel_size = 4\n')
+    Path("judge.toml").write_text(f'kind = "vllm"\nmodel = "{empty_model()}"\n[engine]\ndata_parallel_size = 4\n')
     options = ["--tensor-parallel-size", "2", "--quantization", "awq", "--engine-option", "max-num-seqs=9"]
     data = write_rows(numbered_rows(1))
     done = run("score", data, "-m", "answer_correctness(weights=[1, 0])", "--judge", "judge.toml", *options, status=2)
@@ -125,6 +129,15 @@ def test_vllm_on_a_gpu_is_private_leaves_memory_and_explains_a_failed_start(tmp_
         assert expected in arguments
     assert "--trust-remote-code" not in arguments
     assert run_json("runs")["runs"] == []
+
+
+def test_vllm_on_a_cpu_runs_in_one_process_with_small_cache_blocks(tmp_path, monkeypatch):
+    vllm = 'echo "$@ processes=$VLLM_ENABLE_V1_MULTIPROCESSING" > arguments; exit 1'
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("LOCALEVAL_VLLM", script(tmp_path / "a-vllm", vllm))
+    run("serve", "--judge", f"vllm:{empty_model()}", "--port", "0", status=2)
+    for expected in ("--dtype float32", "--block-size 32", "processes=0"):
+        assert expected in Path("arguments").read_text()
 
 
 def test_serve_needs_a_key_on_an_open_address():

@@ -1,5 +1,6 @@
 """Usage errors, start-up, the catalogue and packaging."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -138,6 +139,11 @@ def test_vllm_on_a_cpu_runs_in_one_process_with_small_cache_blocks(tmp_path, mon
     run("serve", "--judge", f"vllm:{empty_model()}", "--port", "0", status=2)
     for expected in ("--dtype float32", "--block-size 32", "processes=0"):
         assert expected in Path("arguments").read_text()
+
+
+@pytest.mark.parametrize("command", ["score", "runs", "bundle verify"])
+def test_help_shows_no_value_after_a_flag(command):
+    assert re.search(r"--json +Print", run(*command.split(), "--help").stdout)
 
 
 def test_serve_needs_a_key_on_an_open_address():

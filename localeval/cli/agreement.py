@@ -30,7 +30,8 @@ def agree(
     probe: Annotated[bool, typer.Option("--probe", help="Also try copies with a known right outcome.")] = False,
     group_by: Annotated[str | None, typer.Option(metavar="COLUMN", help="Also rank for each of its values.")] = None,
     out: Annotated[
-        list[Path] | None, typer.Option(help="Every judge's score for every row or, as .html, a page. Repeatable.")
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Every judge's score for every row or, as .html, a page. Repeatable."),
     ] = None,
     no_text: options.NoText = False,
     as_json: options.AsJson = False,

@@ -15,10 +15,14 @@ _Folder = Annotated[Path, typer.Argument(metavar="DIR")]
 def create(
     folder: _Folder,
     judge: Annotated[
-        list[str] | None, typer.Option(help="Default: the one that auto would choose. Repeatable.")
+        list[str] | None, typer.Option(metavar="JUDGE", help="Default: the one that auto would choose. Repeatable.")
     ] = None,
-    embedder: Annotated[list[str] | None, typer.Option(help="Default: the usual one. Repeatable.")] = None,
-    dataset: Annotated[list[str] | None, typer.Option(help="A file, a folder or hf:ORG/NAME. Repeatable.")] = None,
+    embedder: Annotated[
+        list[str] | None, typer.Option(metavar="MODEL", help="Default: the usual one. Repeatable.")
+    ] = None,
+    dataset: Annotated[
+        list[str] | None, typer.Option(metavar="DATA", help="A file, a folder or hf:ORG/NAME. Repeatable.")
+    ] = None,
     wheels: Annotated[bool, typer.Option("--wheels", help="Add localeval and all that it needs.")] = False,
     vllm: Annotated[bool, typer.Option("--vllm", help="The same, with vLLM.")] = False,
     ray: Annotated[bool, typer.Option("--ray", help="The same, with Ray.")] = False,

@@ -15,7 +15,9 @@ _Force = Annotated[bool, typer.Option("--force", help="Compare scores even if th
 def compare(
     base: Annotated[str, typer.Argument(metavar="BASE", help="A run, or a baseline file.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="A run.")],
-    metric: Annotated[list[str] | None, typer.Option("--metric", "-m", help="Only this one. Repeatable.")] = None,
+    metric: Annotated[
+        list[str] | None, typer.Option("--metric", "-m", metavar="METRIC", help="Only this one. Repeatable.")
+    ] = None,
     limit: Annotated[int, typer.Option(min=0, max=10_000, help="How many worse rows to show for each metric.")] = 5,
     force: _Force = False,
     as_json: options.AsJson = False,

@@ -21,6 +21,20 @@ class _PlainHelp(TyperGroup):
         self.rich_markup_mode = None
         super().format_help(ctx, formatter)
 
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        command = super().get_command(ctx, cmd_name)
+        _show_flags_bare(command)
+        return command
+
+
+def _show_flags_bare(command: Any) -> None:
+    """Typer would print <bool> after each, as if it took a value."""
+    for option in getattr(command, "params", ()):
+        if getattr(option, "is_flag", False):
+            option.metavar = ""
+    for inner in getattr(command, "commands", {}).values():
+        _show_flags_bare(inner)
+
 
 app = typer.Typer(
     cls=_PlainHelp,

@@ -14,6 +14,7 @@ JudgeSpec = Annotated[
     list[str] | None,
     typer.Option(
         "--judge",
+        metavar="JUDGE",
         help="auto (default), vllm:MODEL, hf:MODEL, verifier:MODEL, cascade:A,B, a URL, FILE.toml or a catalogue name.",
         rich_help_panel=_JUDGE,
     ),

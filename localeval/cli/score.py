@@ -16,11 +16,18 @@ def score(
     judging: Judging,
     metric: Annotated[
         list[str] | None,
-        typer.Option("--metric", "-m", help="Such as answer_correctness or 'answer_correctness(beta=2)'. Repeatable."),
+        typer.Option(
+            "--metric",
+            "-m",
+            metavar="METRIC",
+            help="Such as answer_correctness or 'answer_correctness(beta=2)'. Repeatable.",
+        ),
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Write the rows with their scores here.")] = None,
     name: Annotated[str | None, typer.Option(help="A name to find the run by.")] = None,
-    calibration: Annotated[list[Path] | None, typer.Option(help="A file from `calibrate`. Repeatable.")] = None,
+    calibration: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A file from `calibrate`. Repeatable.")
+    ] = None,
     max_failed: Annotated[str, typer.Option(help="Exit with 1 past this share or number of failed rows.")] = "5%",
     no_text: options.NoText = False,
     as_json: options.AsJson = False,

@@ -217,6 +217,7 @@ def test_a_sheet_of_disagreements_goes_out_and_comes_back():
     with Path("sheet.csv").open(newline="") as file:
         lines = list(csv.DictReader(file))
     assert [line["user_input"] for line in lines] == ["'=Q0", "'=Q2", "'=Q4", "'=Q6"] and "one" not in lines[0]
+    assert "sheet.csv has no labels" in run(*command, "--from-sheet", "sheet.csv", status=2).stderr
     with Path("sheet.csv").open("w", newline="", encoding="utf-8-sig") as file:
         writer = csv.DictWriter(file, list(lines[0]), delimiter=";")
         writer.writeheader()

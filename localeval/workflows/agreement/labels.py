@@ -62,7 +62,7 @@ def read_labels(
     counts = np.isfinite(annotators).sum(1)
     values = np.nansum(annotators, 1) / np.where(counts, counts, np.nan) if agreed is None else agreed
     if not np.isfinite(values).any():
-        raise InputError(f"{table.name}: {' and '.join(columns) or 'the sheet'} has no labels. Fill some in.")
+        raise InputError(f"{table.name}: {' and '.join(columns)} has no labels. Fill some in.")
     given = {*np.unique(annotators[np.isfinite(annotators)]), *(() if agreed is None else agreed[np.isfinite(agreed)])}
     if table.pair:
         if given in ({0, 1}, {1, 2}):

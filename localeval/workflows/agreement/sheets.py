@@ -73,6 +73,8 @@ def read_sheets(table: Table, paths: Iterable[Path]) -> Sheets:
                 raise InputError(f"{record.place}: this row has another label further up. Keep one of them.")
             times[str(cells["row_key"]).strip()] += mark is not None
             random = random and (mark is None or cells.get("chosen") != BY_DISAGREEMENT)
+        if not own:
+            raise InputError(f"{path} has no labels. Fill in its label column, and save it.")
         by_key |= own
         lines |= times
     keys = [table.key(record) for record in table.records] if by_key else []

@@ -59,6 +59,11 @@ def read_rows(name):
     return [json.loads(line) for line in Path(name).read_text(encoding="utf-8").splitlines()]
 
 
+def joint_judge(url):
+    Path("joint.toml").write_text(f'kind = "url"\nurl = "{url}"\njoint_verdicts = true\n')
+    return "joint.toml"
+
+
 def numbered_rows(count):
     """Rows that all differ. With a stand-in judge, the statements of each score 0.5."""
     return [

@@ -46,7 +46,7 @@ def test_bad_usage_gets_one_message(arguments, message):
     [
         ('kind = "url"\nurl = "http://127.0.0.1:1/v1"\ndtype = "float32"', "dtype is for the kind vllm or hf"),
         ('kind = "verifier"\nmodel = "a/b"\ncontext_window = 4096', "not verifier. Take it out"),
-        ('kind = "cascade"\njudges = ["embedded", "qwen3-8b"]\none_by_one = true', "not cascade. Take it out"),
+        ('kind = "cascade"\njudges = ["embedded", "qwen3-8b"]\njoint_verdicts = true', "not cascade. Take it out"),
         ('kind = "hf"\nmodel = "a/b"\nthinking = true', "thinking is for the kind vllm or url"),
         ('kind = "hf"\nmodel = "a/b"\nspec = "mine"', "spec is not a key"),
     ],

@@ -143,7 +143,6 @@ def test_a_remote_judge_is_reached_through_the_proxy_and_netrc_is_left_alone(ser
 
 
 def test_own_prompts_are_used_and_change_the_signature(server):
-    server.patterns = True
     command = ["score", write_rows(numbered_rows(1)), "-m", STATEMENTS_ONLY, "--judge", server.url]
     before = run_json(*command)["metrics"]["answer_correctness"]
     Path("mine/chat").mkdir(parents=True)

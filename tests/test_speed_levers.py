@@ -1,14 +1,13 @@
 """Ways to ask less of a judge. Their speed is measured in benchmarks/; here, that they give the right answers."""
 
 import re
-import shutil
 import subprocess
 import sys
 import threading
 from pathlib import Path
 
 import pytest
-from helpers import SMALL_JUDGE, STATEMENTS_ONLY, answers, numbered_rows, run, run_json, write_rows
+from helpers import SMALL_JUDGE, STATEMENTS_ONLY, answers, joint_judge, numbered_rows, run, run_json, write_rows
 from standin import StandIn, completion
 
 from localeval import Judge, Split, Verify
@@ -17,25 +16,19 @@ STATEMENTS = [f"Box {n} is red." for n in range(20)]
 REQUEST = Verify(STATEMENTS, [" ".join(STATEMENTS[::3])], locate=True)
 
 
-def test_verdicts_in_one_reply_equal_those_asked_one_by_one(server):
-    [alone] = answers(REQUEST, llm=server.url)
-    lister = StandIn()
-    lister.patterns = True
-    try:
-        assert answers(REQUEST, llm=lister.url) == [alone] and len(lister.calls) == 3
-        Path("judge.toml").write_text(f'kind = "url"\nurl = "{lister.url}"\none_by_one = true\n')
-        assert answers(REQUEST, llm="judge.toml") == [alone] and len(lister.calls) == 23
-    finally:
-        lister.stop()
-    assert [one.probability for one in alone[:2]] == [0.8, 0.1]
-
-
-def test_an_unchanged_copy_of_a_prompt_changes_no_request(server):
+def test_verdicts_share_a_reply_only_on_request(server):
     server.patterns = True
-    Path("mine/chat").mkdir(parents=True)
-    shutil.copy(Path(__file__).parents[1] / "prompts/chat/verify.v1.jinja", "mine/chat")
-    answers(REQUEST, llm=Judge(server.url, prompts="mine"))
-    assert sorted(len(call.statements) for call in server.calls) == [6, 7, 7]
+    [alone] = answers(REQUEST, llm=server.url)
+    assert len(server.calls) == 20 and [one.probability for one in alone[:2]] == [0.8, 0.1]
+    assert answers(REQUEST, llm=joint_judge(server.url)) == [alone]
+    assert sorted(len(call.statements) for call in server.calls[20:]) == [6, 7, 7]
+
+
+def test_joint_verdicts_need_a_server_that_takes_a_pattern(server):
+    command = ["score", write_rows(numbered_rows(1)), "-m", STATEMENTS_ONLY, "--judge", joint_judge(server.url)]
+    assert "Take out joint_verdicts" in run(*command, status=2).stderr
+    server.patterns = True
+    assert "verdicts:joint" in run_json(*command)["metrics"]["answer_correctness"]["signature"]
 
 
 @pytest.mark.parametrize(
@@ -44,8 +37,9 @@ def test_an_unchanged_copy_of_a_prompt_changes_no_request(server):
 def test_a_reply_that_lacks_a_verdict_is_never_used(server, reply):
     server.patterns = True
     server.script = lambda call: reply if call.pattern else None
-    [verdicts] = answers(Verify(STATEMENTS[:2], ["Box 1 is red. Yes."]), llm=server.url)
+    [verdicts] = answers(Verify(STATEMENTS[:2], ["Box 1 is red. Yes."]), llm=joint_judge(server.url))
     assert [one.supported for one in verdicts] == [False, True]
+    assert server.calls[0].pattern
 
 
 def test_the_server_has_as_many_requests_as_it_may(server):

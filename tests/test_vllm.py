@@ -14,6 +14,7 @@ from helpers import (
     ROOT,
     STATEMENTS_ONLY,
     answers,
+    joint_judge,
     processes_naming,
     read_rows,
     run,
@@ -21,9 +22,10 @@ from helpers import (
     scored,
     start,
     wait_until,
+    write_rows,
 )
 
-from localeval import Choose
+from localeval import Choose, Verify
 from localeval.llms import LangchainLLMWrapper, LlamaIndexLLMWrapper
 
 pytestmark = pytest.mark.vllm
@@ -53,6 +55,17 @@ def test_every_metric_runs_with_no_failed_row(served_url):
     )
     assert (len(summary["metrics"]), summary["failed_rows"]) == (len(metrics), 0)
     assert all(metric["scored"] >= 5 for metric in summary["metrics"].values())
+
+
+def test_joint_verdicts_take_one_reply_and_keep_their_probabilities(served_url):
+    statements = [f"Box {n} is red." for n in range(8)]
+    [verdicts] = answers(Verify(statements, ["Box 1 is red."]), llm=joint_judge(served_url))
+    assert [one.statement for one in verdicts] == statements
+    assert all(0 <= one.probability <= 1 for one in verdicts)
+    rows = [{"user_input": "Why?", "response": " ".join(statements), "retrieved_contexts": ["Box 2 is red."]}]
+    command = ["score", write_rows(rows), "-m", "faithfulness", "--fast", "--judge"]
+    joint, alone = (run_json(*command, judge)["usage"] for judge in (joint_judge(served_url), served_url))
+    assert joint["prompt_tokens"] < alone["prompt_tokens"] / 2
 
 
 def test_graders_give_their_reasoning(served_url):

@@ -33,7 +33,7 @@ WORKLOADS = {
     "long": ("ragchecker_pairs", "response_a", ["answer_correctness"]),
     "RAG suite": ("mtrag_faithfulness", "response", SUITE),
 }
-MODES = {"localeval": "", "localeval --fast": "fast = true", "localeval, one by one": "one_by_one = true"}
+MODES = {"localeval": "", "localeval --fast": "fast = true", "localeval, joint verdicts": "joint_verdicts = true"}
 COLUMNS = [
     "Run", "Work", "Tool", "Valid", "Rows/s", "Times Ragas", "Requests", "Prompt", "Uncached", "Generated", "Of replay",
     "Idle",

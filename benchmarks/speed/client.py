@@ -25,7 +25,7 @@ async def answer(request: web.Request) -> web.Response:
         return web.json_response({"data": [{"id": "instant", "max_model_len": 8192}]})
     body = await request.json()
     held = body.get("structured_outputs", {})
-    text = held["choice"][0] if "choice" in held else "1 qzv" if "regex" in held else '{"verdict": "qzv"}'
+    text = held["choice"][0] if "choice" in held else '{"verdict": "qzv"}'
     listed = [{"token": text[: n + 1], "logprob": -1.0 - n, "bytes": [0]} for n in range(body.get("top_logprobs", 0))]
     tokens = [{"token": token, "logprob": -1.0, "top_logprobs": listed} for token in (text, "")]
     choice = {"message": {"content": text}, "finish_reason": "stop", "logprobs": {"content": tokens}}

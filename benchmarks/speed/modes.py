@@ -16,7 +16,7 @@ from pathlib import Path
 from localeval.report.wording import with_interval
 from localeval.text.sentences import sentences
 
-MODES = {"default": "", "one by one": "one_by_one = true", "--fast": "fast = true"}
+MODES = {"default": "", "--fast": "fast = true", "joint verdicts": "joint_verdicts = true"}
 
 
 def agree(data: Path, metric: str, judges: list[Path]) -> dict:

@@ -22,18 +22,18 @@ from localeval.text.evidence import Evidence
 from localeval.text.statements import split_by_rules
 from localeval.text.words import estimate_tokens
 
-ADAPTER_VERSION = "chat2"  # Raise it with any change here, or in what it calls, that can change an answer.
+ADAPTER_VERSION = "chat3"  # Raise it with any change here, or in what it calls, that can change an answer.
 
 _VERDICTS: dict[str, VerdictLabel] = {"yes": "supported", "no": "contradicted", "unknown": "not_stated"}
 _FAILURES_IN_A_ROW = 100
 _INSTRUCTION_TOKENS = 768
-_MOST_TOGETHER = 9  # Each count is a grammar to compile.
+_MOST_IN_ONE_REPLY = 9  # Each count is a grammar to compile.
 
 
 class ChatJudge:
-    def __init__(self, model: ChatModel, templates: Templates, fast: bool = False, one_by_one: bool = False) -> None:
+    def __init__(self, model: ChatModel, templates: Templates, fast: bool = False, joint: bool = False) -> None:
         self._calls = ChatCalls(model, templates)
-        self._fast, self._one_by_one = fast, one_by_one
+        self._fast, self._joint = fast, joint
         self._model = model
         self._templates = templates
         self._failures = 0
@@ -41,8 +41,9 @@ class ChatJudge:
         self._in_hand = Slots(2 * model.concurrency)
 
     def fingerprint(self, templates: Iterable[str] = ()) -> Signature:
-        prompts = self._templates.digest(["split", "verify", "verify_together", "choose", "ask", "retry", *templates])
-        modes = ({"split": "rules"} if self._fast else {}) | ({"verdicts": "one by one"} if self._one_by_one else {})
+        used = ["split", "verify", "choose", "ask", "retry", *(["verify_jointly"] if self._joint else []), *templates]
+        prompts = self._templates.digest(used)
+        modes = ({"split": "rules"} if self._fast else {}) | ({"verdicts": "joint"} if self._joint else {})
         return {**self._model.fingerprint(), **modes, "prompts": prompts, "adapter": ADAPTER_VERSION}
 
     def refresh(self) -> None:
@@ -95,22 +96,20 @@ class ChatJudge:
             probability = choice.probabilities["yes"] if choice.probabilities else None
             return Verdict(statement, _VERDICTS[choice.label], probability, choice.model, choice.reason)
 
-        async def check_together(statements: Sequence[str], texts: list[str]) -> None:
+        async def check_jointly(statements: Sequence[str], texts: list[str]) -> None:
             parts = self._templates.render(
-                "verify_together", statements=statements, evidence=texts, question=request.question
+                "verify_jointly", statements=statements, evidence=texts, question=request.question
             )
             with suppress(Unusable, TooLong):  # Then each is asked about alone.
                 choices = await self._calls.pick_each(parts, tuple(_VERDICTS), len(statements))
                 known.update(((one, *texts), choice) for one, choice in zip(statements, choices, strict=True))
 
         statements = request.statements
-        own_wording = "verify" in self._templates.changed and "verify_together" not in self._templates.changed
-        alone = request.explain or self._one_by_one or own_wording
-        if len(statements) > 1 and not alone and (await self._model.traits()).patterns:
+        if self._joint and len(statements) > 1 and not request.explain:
             evidence = Evidence(request.evidence)
             if len(pieces := evidence.pieces(room)) == 1:
-                groups = math.ceil(len(statements) / _MOST_TOGETHER)
-                await together(check_together(statements[n::groups], evidence.texts(pieces[0])) for n in range(groups))
+                groups = math.ceil(len(statements) / _MOST_IN_ONE_REPLY)
+                await together(check_jointly(statements[n::groups], evidence.texts(pieces[0])) for n in range(groups))
         return await verify_in_pieces(request, check, room)
 
     async def _choose(self, request: Choose) -> Choice:

@@ -48,7 +48,6 @@ class Traits:
     window: int
     control_tokens: ControlTokens
     bare_labels: bool = True  # Whether it can be held to a label with no JSON around it.
-    patterns: bool = False  # Whether it can be held to a regular expression.
 
 
 class ChatModel(Protocol):

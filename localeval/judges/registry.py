@@ -60,7 +60,7 @@ def _build(settings: Settings) -> Backend:
     from localeval.judges.vllm_server import ManagedModel
 
     model = (ManagedModel if settings.kind == "vllm" else ServerModel)(settings, templates)
-    return ChatJudge(model, templates, settings.fast, settings.one_by_one)
+    return ChatJudge(model, templates, settings.fast, settings.joint_verdicts)
 
 
 atexit.register(close_backends)

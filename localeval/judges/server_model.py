@@ -174,15 +174,18 @@ class ServerModel:
         stated = [window for window in (listing.window, self._settings.context_window) if window]
         await self._probe(listing.model)
         bare = Call(self._probe_messages, 12, labels=_PROBE_LABELS)
-        takes_labels = takes_patterns = False
+        takes_labels = False
         with suppress(Rejected):
             takes_labels = await self._honours(bare, listing.model)
-        if takes_labels:
-            with suppress(Rejected, ServerDown):  # A grammar that does not compile can give a bare 500.
-                takes_patterns = await self._honours(
-                    replace(bare, pattern=numbered_lines(_PROBE_LABELS, 1)), listing.model
-                )
-        return Traits(listing.model, min(stated or [UNSTATED_WINDOW]), control_tokens, takes_labels, takes_patterns)
+        if self._settings.joint_verdicts:
+            await self._require_pattern(replace(bare, pattern=numbered_lines(_PROBE_LABELS, 1)), listing.model)
+        return Traits(listing.model, min(stated or [UNSTATED_WINDOW]), control_tokens, takes_labels)
+
+    async def _require_pattern(self, call: Call, model: str) -> None:
+        with suppress(Rejected, ServerDown):  # A grammar that does not compile can give a bare 500.
+            if await self._honours(call, model):
+                return
+        raise InputError(f"The judge {model} cannot be held to a regular expression. Take out joint_verdicts.")
 
     async def _probe(self, model: str) -> None:
         """Finds the dialect, and checks that the server honours a schema."""

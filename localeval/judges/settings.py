@@ -16,7 +16,7 @@ _KINDS_BY_KEY = {
     "dtype": ("vllm", "hf", "verifier", "embedder"),
     "context_window": ("vllm", "url", "hf"),
     "thinking": ("vllm", "url"),
-    "one_by_one": ("vllm", "url", "hf"),
+    "joint_verdicts": ("vllm", "url"),
     "second_reader": ("verifier",),
     "judges": ("cascade",),
     "doubt": ("cascade",),
@@ -53,7 +53,7 @@ class Settings(ModelRef):
     context_window: int | None = Field(default=None, ge=1024)
     thinking: bool = False
     fast: bool = False
-    one_by_one: bool = False
+    joint_verdicts: bool = False
     judges: list[str] = []  # A cascade's two.
     doubt: tuple[float, float] = (0.1, 0.9)
     engine: dict[str, Any] = {}

@@ -40,17 +40,14 @@ class Templates:
             )
         sources: dict[str, str] = {}
         compiled: dict[str, jinja2.Template] = {}
-        ours = _latest(shipped("prompts") / self._kind)
-        for name, path in (ours | own).items():
+        for name, path in (_latest(shipped("prompts") / self._kind) | own).items():
             try:
                 sources[name] = path.read_text(encoding="utf-8-sig")
                 if name in own:
                     compiled[name] = self._compile(sources[name])
             except (OSError, ValueError, jinja2.TemplateSyntaxError) as error:
                 raise InputError(f"{path} is not a valid template: {error}") from None
-        # An unchanged copy has our hash, so it must behave as ours does.
-        changed = {name for name in own if name not in ours or sources[name] != ours[name].read_text(encoding="utf-8")}
-        self._sources, self._compiled, self.changed = sources, compiled, frozenset(changed)
+        self._sources, self._compiled = sources, compiled
 
     def digest(self, names: Iterable[str]) -> str:
         return digest([self._source(name) for name in sorted(set(names))])[:8]

@@ -15,12 +15,20 @@ _PATIENCE_SECONDS = 8
 
 def snapshots(name: str, revision: str | None, kind: Kind = "model") -> list[Path]:
     """Where the hub's cache would hold it, whole or in part."""
-    repository = cache_folder() / f"{kind}s--{name.replace('/', '--')}"
+    repository = _repository_folder(name, kind)
     if (pointer := repository / "refs" / (revision or "main")).is_file():
         return [repository / "snapshots" / pointer.read_text().strip()]
     if revision:
         return [repository / "snapshots" / revision]
     return sorted(repository.glob("snapshots/*"))  # A download by commit leaves no pointer.
+
+
+def point_at(name: str, revision: str | None, commit: str) -> None:
+    """Records a model's commit under its branch or tag, so that the name finds it without the network."""
+    if revision != commit:
+        pointer = _repository_folder(name, "model") / "refs" / (revision or "main")
+        pointer.parent.mkdir(parents=True, exist_ok=True)
+        pointer.write_text(commit)
 
 
 def repository_info(name: str, revision: str | None, kind: Kind = "model") -> Any:
@@ -34,6 +42,10 @@ def cache_folder() -> Path:
     from huggingface_hub import constants
 
     return Path(constants.HF_HUB_CACHE)
+
+
+def _repository_folder(name: str, kind: Kind) -> Path:
+    return cache_folder() / f"{kind}s--{name.replace('/', '--')}"
 
 
 def _in_time(call: Callable[[], Result]) -> Result:

@@ -14,7 +14,7 @@ from localeval.core.bundle import current_bundle
 from localeval.core.clock import work_clock
 from localeval.core.encoding import digest
 from localeval.core.errors import InputError, describe
-from localeval.core.hub import repository_info, snapshots
+from localeval.core.hub import point_at, repository_info, snapshots
 from localeval.core.notices import notices
 from localeval.core.places import home
 from localeval.judges.settings import ModelRef, Settings
@@ -101,9 +101,10 @@ class Weights:
 
             notices.info("Downloading %s", self.ref.model)
             names = self.needed(file.rfilename for file in info.siblings)
-            # In two steps, so that the weights' presence means a whole download.
+            # In two steps, so that the weights' presence means a whole download. By commit, as a branch can move.
             for some in ([name for name in names if not _matches(name, _WEIGHT_FORMATS)], names):
-                folder = Path(snapshot_download(self.ref.model, revision=self.ref.revision, allow_patterns=some))
+                folder = Path(snapshot_download(self.ref.model, revision=info.sha, allow_patterns=some))
+            point_at(self.ref.model, self.ref.revision, info.sha)
         except Exception as error:
             raise self._missing(f"it could not be downloaded ({describe(error)[:200]})") from error
         if not _complete(folder):

@@ -1,0 +1,65 @@
+import hashlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from helpers import SMALL_JUDGE, STATEMENTS_ONLY, numbered_rows, run, write_rows
+from huggingface_hub import try_to_load_from_cache
+
+LISTED, LATER = "a" * 40, "b" * 40
+
+
+def score(judge):
+    return run("score", write_rows(numbered_rows(1)), "-m", STATEMENTS_ONLY, "--no-cache", "--judge", judge).stdout
+
+
+@pytest.fixture
+def moving_hub(monkeypatch):
+    """Serves a real model from a branch that moves after the first request. Yields the paths asked for."""
+    score(SMALL_JUDGE)
+    folder = Path(try_to_load_from_cache(SMALL_JUDGE.partition(":")[2], "config.json")).parent
+    files = {path.name: path for path in folder.iterdir() if path.is_file()}
+    asked = []
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            path = self.path.partition("?")[0]
+            commit = LATER if asked and LISTED not in path else LISTED
+            asked.append(path)
+            name = path.rpartition("/")[2]
+            if "/resolve/" in path:
+                body = files[name].read_bytes()
+            elif "/tree/" in path:
+                tree = [{"type": "file", "path": one, "oid": one, "size": files[one].stat().st_size} for one in files]
+                body = json.dumps(tree).encode()
+            else:
+                siblings = [{"rfilename": one} for one in files]
+                body = json.dumps({"id": "team/judge", "sha": commit, "siblings": siblings}).encode()
+            tag = hashlib.sha1(name.encode()).hexdigest()
+            self.send_response(200)
+            for header, value in {"Content-Length": len(body), "ETag": tag, "X-Repo-Commit": commit}.items():
+                self.send_header(header, value)
+            self.end_headers()
+            if self.command == "GET":
+                self.wfile.write(body)
+
+        def do_HEAD(self):
+            self.do_GET()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
+        monkeypatch.setenv("HF_HUB_CACHE", str(Path("hub").resolve()))
+        yield asked
+        hub.shutdown()
+
+
+@pytest.mark.parametrize("revision", ["", 'revision = "stable"'])
+def test_a_download_keeps_to_the_commit_that_was_listed_and_is_found_again_by_name(moving_hub, revision):
+    Path("judge.toml").write_text(f'kind = "verifier"\nmodel = "team/judge"\n{revision}')
+    assert f"team/judge@{LISTED[:12]}" in score("judge.toml")
+    moving_hub.clear()
+    assert f"team/judge@{LISTED[:12]}" in score("judge.toml")
+    assert moving_hub == []

@@ -80,6 +80,7 @@ def test_twenty_kills_at_random_moments(judge_process):
     assert 0 < stored_rows() < 700
     assert run_json(*command)["rows"] == stored_rows() == 700 and len(run_json("runs")["runs"]) == 1
     assert_undisturbed(700)
+    assert run_json(*command)["usage"]["requests"] == 0  # No saved row lost its answers.
 
 
 def test_a_judge_that_is_restarted_is_waited_for(judge_process):

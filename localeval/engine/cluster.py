@@ -153,6 +153,9 @@ class Cluster:
         finished, self._finished = self._finished, []
         return finished
 
+    def save(self) -> None:
+        self._cache.save()
+
     def close(self) -> None:
         for actor in filter(None, [*(seat.actor for seat in self._seats), self._reader]):
             ray.kill(actor)

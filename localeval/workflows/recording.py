@@ -55,15 +55,15 @@ class Recorder:
         began = work_clock.now()
         try:
             for finished in prepared.runner.run(self._jobs(records, prepared.scorers)):
-                self._keep(finished)
+                self._keep(finished, prepared)
                 if self._cancelled and self._cancelled.is_set():
                     raise RunIncomplete("The call was cancelled.")
         except BaseException:
             with suppress(LocalevalError):  # The first error is the one to report.
-                self._keep(prepared.runner.take_finished())
-                self._save()
+                self._keep(prepared.runner.take_finished(), prepared)
+                self._save(prepared)
             raise
-        self._save()
+        self._save(prepared)
         self._store.drop_rows_from(self._run, self._rows_read)
         usage = prepared.runner.usage
         if usage.requests or not usage.cached:
@@ -98,7 +98,7 @@ class Recorder:
                     notices.warning("%s. It counts as failed.", row)
             yield Job(row, scorers, (position, text), len(text))
 
-    def _keep(self, finished: list[Job]) -> None:
+    def _keep(self, finished: list[Job], prepared: Prepared) -> None:
         for job in finished:
             diagnosis = self._diagnose(job)
             scores = {name: stored_score(one) for name, one in job.scores.items()}
@@ -109,7 +109,7 @@ class Recorder:
         self._progress.advance(len(finished))
         overdue = time.monotonic() - self._saved_at >= _SAVE_SECONDS
         if overdue or len(self._unsaved) >= _SAVE_ROWS or self._unsaved_bytes >= _SAVE_BYTES:
-            self._save()
+            self._save(prepared)
 
     def _diagnose(self, job: Job) -> str | None:
         """The cause also goes into the low scores' details, so that it travels with an exported row."""
@@ -122,9 +122,12 @@ class Recorder:
                     score.details["diagnosis"] = cause
         return cause
 
-    def _save(self) -> None:
-        self._store.save_rows(self._run, self._unsaved)
-        self._unsaved, self._unsaved_bytes, self._saved_at = [], 0, time.monotonic()
+    def _save(self, prepared: Prepared) -> None:
+        try:
+            prepared.runner.save()  # First, since a resumed run never asks again for a saved row's answers.
+        finally:
+            self._store.save_rows(self._run, self._unsaved)
+            self._unsaved, self._unsaved_bytes, self._saved_at = [], 0, time.monotonic()
 
 
 def stored_score(score: Score) -> StoredScore:

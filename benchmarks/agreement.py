@@ -17,8 +17,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from localeval.report.agreement_tables import TITLES
-from localeval.report.wording import with_interval
+from localeval.report.agreement import TITLES
+from localeval.report.formatting import with_interval
 from localeval.text.words import words
 
 ROOT = Path(__file__).parents[1]

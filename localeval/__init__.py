@@ -4,18 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from localeval.api.client import Client
+    from localeval.api.dataset import EvaluationDataset, SingleTurnSample
+    from localeval.api.evaluate import aevaluate, evaluate
+    from localeval.api.results import EvaluationResult
     from localeval.core.errors import InputError, LocalevalError, RequestFailed, RunIncomplete
     from localeval.core.requests import Ask, Choice, Choose, Embed, Passage, Split, Steps, Verdict, Verify
     from localeval.core.row import Row
     from localeval.core.score import Score
-    from localeval.data.samples import SingleTurnSample
-    from localeval.workflows.dataset import EvaluationDataset
-    from localeval.workflows.evaluate import aevaluate, evaluate
-    from localeval.workflows.experiments.client import Client
+    from localeval.engine.judge import Judge
+    from localeval.engine.metric import metric
     from localeval.workflows.experiments.tracing import traceable
-    from localeval.workflows.judge import Judge
-    from localeval.workflows.metric import metric
-    from localeval.workflows.result import EvaluationResult
 
 __all__ = [
     "Ask",
@@ -46,9 +45,8 @@ __all__ = [
 
 # Searched in this order, lightest first, when a name is first used, so that `import localeval` is quick.
 _MODULES = (
-    "core.errors", "core.requests", "core.row", "core.score", "workflows.experiments.tracing", "data.samples",
-    "workflows.judge", "workflows.result", "workflows.dataset", "workflows.metric", "workflows.evaluate",
-    "workflows.experiments.client",
+    "core.errors", "core.requests", "core.row", "core.score", "workflows.experiments.tracing", "engine.judge",
+    "engine.metric", "api.results", "api.dataset", "api.evaluate", "api.client",
 )  # fmt: skip
 
 

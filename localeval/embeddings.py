@@ -1,5 +1,5 @@
 """Other libraries' embedding models as embedders."""
 
-from localeval.judges.frameworks import LangchainEmbeddingsWrapper, LlamaIndexEmbeddingsWrapper
+from localeval.judges.wrappers.frameworks import LangchainEmbeddingsWrapper, LlamaIndexEmbeddingsWrapper
 
 __all__ = ["LangchainEmbeddingsWrapper", "LlamaIndexEmbeddingsWrapper"]

@@ -1,5 +1,5 @@
 """Other libraries' chat models as judges."""
 
-from localeval.judges.frameworks import LangchainLLMWrapper, LlamaIndexLLMWrapper
+from localeval.judges.wrappers.frameworks import LangchainLLMWrapper, LlamaIndexLLMWrapper
 
 __all__ = ["LangchainLLMWrapper", "LlamaIndexLLMWrapper"]

@@ -3,9 +3,9 @@
 import warnings
 from typing import Any
 
+from localeval.engine.metric import Metric
+from localeval.engine.metric import from_definition as _ready_made
 from localeval.scoring.builtin import BUILT_IN as _BUILT_IN
-from localeval.workflows.metric import Metric
-from localeval.workflows.metric import from_definition as _ready_made
 
 __all__ = [
     "AnswerCorrectness", "AnswerRelevancy", "AnswerSimilarity", "ContextPrecision", "ContextPrecisionWithReference",

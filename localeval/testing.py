@@ -13,7 +13,7 @@ def assert_gate(run: Any, **rules: Any) -> dict[str, Any]:
     except those that write files or JSON.
     """
     __tracebackhide__ = True
-    from localeval.report.gate_views import gate_text
+    from localeval.report.gate import gate_text
     from localeval.workflows.comparison.gate import gate
     from localeval.workflows.comparison.rules import Rules
 

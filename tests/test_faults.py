@@ -141,7 +141,7 @@ def test_a_judge_that_has_gone_wrong_does_not_fail_every_row(server, fault):
 
 SHORT_OF_MEMORY = """
 import sys, torch
-from localeval.judges.packed_t5 import PackedT5
+from localeval.inference.torch_cpu import PackedT5
 from localeval.cli.main import main
 
 most, encode = int(sys.argv.pop(1)), PackedT5.encode

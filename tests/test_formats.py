@@ -7,7 +7,7 @@ import pytest
 from helpers import ROOT, read_rows, run, run_json, write_rows
 
 from localeval import Client
-from localeval.store.migrations import MIGRATIONS
+from localeval.store.database import MIGRATIONS
 
 FORMATS = ROOT / "tests" / "formats"
 ROWS = [

@@ -122,7 +122,7 @@ def test_the_packed_model_computes_what_transformers_does(name):
     import torch
     from transformers import AutoModelForSeq2SeqLM
 
-    from localeval.judges.packed_t5 import PackedT5
+    from localeval.inference.torch_cpu import PackedT5
 
     model = AutoModelForSeq2SeqLM.from_pretrained(name).eval()
     prompts, tokens = [list(range(5, 5 + length)) for length in (3, 700, 40)], [10, 200, 3000]

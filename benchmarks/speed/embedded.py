@@ -11,12 +11,12 @@ import torch
 from transformers import AutoModelForSeq2SeqLM
 
 from localeval import evaluate
-from localeval.core.clock import work_clock
+from localeval.hub.weights import Weights
+from localeval.inference.hardware import torch_device
+from localeval.inference.torch_cpu import float_linear
 from localeval.judges.catalogue import EMBEDDED_JUDGE, catalogue
-from localeval.judges.cpu_tuning import float_linear
-from localeval.judges.hardware import torch_device
-from localeval.judges.small_models import TextToText
-from localeval.judges.weights import Weights
+from localeval.judges.verifier.formats import TextToText
+from localeval.utils.clock import work_clock
 
 
 def matrix_rate(int8: bool) -> float:

@@ -13,7 +13,7 @@ import tempfile
 from itertools import combinations, islice
 from pathlib import Path
 
-from localeval.report.wording import with_interval
+from localeval.report.formatting import with_interval
 from localeval.text.sentences import sentences
 
 MODES = {"default": "", "--fast": "fast = true", "joint verdicts": "joint_verdicts = true"}

@@ -37,7 +37,7 @@ def agree(
     as_json: options.AsJson = False,
 ) -> None:
     """Rank judges by how far they agree with people. With no labels, compare them with each other."""
-    from localeval.report.agreement_terminal import print_agreement
+    from localeval.report.agreement import print_agreement
     from localeval.report.progress import notices_on_stderr
     from localeval.workflows.agreement import agree as workflow
 
@@ -78,7 +78,7 @@ def calibrate(
     as_json: options.AsJson = False,
 ) -> None:
     """Fit a pass mark and probabilities to your labels. Also estimate the pass rate that people would give."""
-    from localeval.report.agreement_terminal import print_calibration
+    from localeval.report.agreement import print_calibration
     from localeval.report.progress import notices_on_stderr
     from localeval.workflows.agreement import calibrate as workflow
 

@@ -31,9 +31,9 @@ def create(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the sizes.")] = False,
 ) -> None:
     """Gather a bundle, or add to one. Run it again to resume."""
-    from localeval.report.console import inert
+    from localeval.report.console import sanitize
+    from localeval.report.formatting import size
     from localeval.report.progress import notices_on_stderr
-    from localeval.report.wording import size
     from localeval.workflows.bundling import bundle
 
     extras = ["vllm"] * vllm + ["ray"] * ray
@@ -45,19 +45,19 @@ def create(
     if not dry_run:
         then = "run its install.py" if "install.py" in files else "set LOCALEVAL_BUNDLE to it"
         total = size(sum(file.size for file in files.values()))
-        print(inert(f"{folder} holds {len(files)} files, {total}. Copy it to the other machine, and {then}."))
+        print(sanitize(f"{folder} holds {len(files)} files, {total}. Copy it to the other machine, and {then}."))
 
 
 @bundle_app.command()
 def verify(folder: _Folder, as_json: options.AsJson = False) -> None:
     """Name every missing, changed or extra file, and exit with 1 if there is one."""
-    from localeval.report.console import inert
+    from localeval.report.console import sanitize
     from localeval.workflows.bundling import bundle
 
     found = bundle.verify(folder)
     lines = [f"{fault}: {name}" for fault in ("missing", "changed", "extra") for name in found[fault]]
     options.print_json(found) if as_json else print(
-        inert("\n".join(lines) or f"All {found['files']} files are intact.")
+        sanitize("\n".join(lines) or f"All {found['files']} files are intact.")
     )
     if lines:
         raise CheckFailed(
@@ -68,6 +68,6 @@ def verify(folder: _Folder, as_json: options.AsJson = False) -> None:
 @bundle_app.command()
 def script() -> None:
     """Print the script that reports on a target machine."""
-    from localeval.core import machine_report
+    from localeval.inference import machine_report
 
     print(Path(machine_report.__file__).read_text(encoding="utf-8"), end="")

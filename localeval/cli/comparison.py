@@ -23,7 +23,7 @@ def compare(
     as_json: options.AsJson = False,
 ) -> None:
     """Show what changed between two runs. Each change is tested against chance."""
-    from localeval.report.comparison_terminal import print_comparison
+    from localeval.report.comparison import print_comparison
     from localeval.report.progress import notices_on_stderr
     from localeval.workflows.comparison import compare as workflow
 
@@ -54,7 +54,7 @@ def gate(
     as_json: options.AsJson = False,
 ) -> None:
     """Stop a regression. Exits with 1 on a missed floor, a drop, or too many lost rows."""
-    from localeval.report.gate_views import gate_text
+    from localeval.report.gate import gate_text
     from localeval.report.progress import notices_on_stderr
     from localeval.workflows.comparison import gate as workflow
 
@@ -75,13 +75,13 @@ def report(
     no_text: options.NoText = False,
 ) -> None:
     """Write one HTML page about a run, two runs, or a trend."""
-    from localeval.report.console import inert
+    from localeval.report.console import sanitize
     from localeval.report.progress import notices_on_stderr
     from localeval.workflows.comparison.report import write_report
 
     with notices_on_stderr():
         write_report(runs, out, history, no_text)
-    print(inert(f"Wrote {out}"))
+    print(sanitize(f"Wrote {out}"))
 
 
 def _bounds(option: str, pairs: list[str] | None) -> dict[str, float]:

@@ -15,8 +15,8 @@ def datasets(context: typer.Context, as_json: options.AsJson = False) -> None:
     """List the datasets that experiments run on. Also imports, exports and deletes them."""
     if context.invoked_subcommand:
         return
+    from localeval.api.client import Client
     from localeval.report.terminal import print_datasets
-    from localeval.workflows.experiments.client import Client
 
     found = [vars(dataset) for dataset in Client().list_datasets()]
     options.print_json({"datasets": found}) if as_json else print_datasets(found)
@@ -36,13 +36,13 @@ def import_(
     encoding: Annotated[str | None, typer.Option(help="A text file's encoding, if it is not found.")] = None,
 ) -> None:
     """Add a file's rows to a dataset."""
-    from localeval.report.console import inert
+    from localeval.report.console import sanitize
     from localeval.report.progress import notices_on_stderr
     from localeval.workflows.experiments.examples import import_dataset
 
     with notices_on_stderr():
         dataset = import_dataset(data, name, inputs or (), outputs or (), split=split, encoding=encoding)
-    print(inert(f"{dataset.name} has {dataset.example_count} examples, in version {dataset.version}."))
+    print(sanitize(f"{dataset.name} has {dataset.example_count} examples, in version {dataset.version}."))
 
 
 @datasets_app.command()
@@ -54,17 +54,17 @@ def export(
     ] = None,
 ) -> None:
     """Write a dataset's examples to a file."""
-    from localeval.report.console import inert
+    from localeval.report.console import sanitize
     from localeval.workflows.experiments.examples import export_dataset
 
-    print(inert(f"Wrote {export_dataset(name, out, as_of)} examples to {out}"))
+    print(sanitize(f"Wrote {export_dataset(name, out, as_of)} examples to {out}"))
 
 
 @datasets_app.command()
 def delete(name: _Name) -> None:
     """Delete a dataset with all its versions. Runs keep their own rows."""
-    from localeval.report.console import inert
-    from localeval.workflows.experiments.client import Client
+    from localeval.api.client import Client
+    from localeval.report.console import sanitize
 
     Client().delete_dataset(dataset_name=name)
-    print(inert(f"Deleted {name}"))
+    print(sanitize(f"Deleted {name}"))

@@ -13,9 +13,9 @@ from localeval.cli import options
 from localeval.core.errors import InputError
 
 if TYPE_CHECKING:
-    from localeval.workflows.inputs import InputOptions
-    from localeval.workflows.judge import Judge
-    from localeval.workflows.runners import ModelOptions
+    from localeval.engine.judge import Judge
+    from localeval.workflows.score.inputs import InputOptions
+    from localeval.workflows.score.runners import ModelOptions
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -57,7 +57,7 @@ class Input:
     strict: Annotated[bool, _in("Input", "Stop at the first broken row.", "--strict")] = False
 
     def options(self) -> "InputOptions":
-        from localeval.workflows.inputs import InputOptions
+        from localeval.workflows.score.inputs import InputOptions
 
         mapping: dict[str, str] = {}
         for pair in self.column_map or ():
@@ -79,7 +79,7 @@ class Engine:
     ] = None
 
     def make_judge(self, spec: str | None, **more: Any) -> "Judge":
-        from localeval.workflows.judge import Judge
+        from localeval.engine.judge import Judge
 
         named = {name: getattr(self, name) for name in ("tensor_parallel_size", "data_parallel_size", "quantization")}
         engine = options.engine_options(self.engine_option, **named)
@@ -108,7 +108,7 @@ class Judging(Engine):
         return self.make_judge(spec, judge_model=self.judge_model if spec.startswith("http") else None)
 
     def options(self, **more: Any) -> "ModelOptions":
-        from localeval.workflows.runners import ModelOptions
+        from localeval.workflows.score.runners import ModelOptions
 
         return ModelOptions(
             embeddings=self.embedder,

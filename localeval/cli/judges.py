@@ -8,8 +8,8 @@ from localeval.cli.groups import Engine, with_groups
 
 def models(as_json: options.AsJson = False) -> None:
     """List the catalogue's judges and embedders."""
+    from localeval.judges.catalogue import list_models
     from localeval.report.terminal import print_models
-    from localeval.workflows.models import list_models
 
     options.print_json({"models": list_models()}) if as_json else print_models(list_models())
 
@@ -38,8 +38,8 @@ def doctor(
     as_json: options.AsJson = False,
 ) -> None:
     """Report on this machine, and give the fix for each problem. Exits with 1 on an error."""
-    from localeval.report.doctor_terminal import print_doctor
     from localeval.report.progress import notices_on_stderr
+    from localeval.report.terminal import print_doctor
     from localeval.workflows.doctor.judge_check import check_judge
     from localeval.workflows.doctor.machine import examine
 

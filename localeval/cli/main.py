@@ -109,10 +109,10 @@ def _interrupt(number: int, _frame: object) -> None:
 
 
 def _leave(message: str, status: int) -> NoReturn:
-    from localeval.report.console import inert
+    from localeval.report.console import sanitize
 
     sys.stdout.flush()
-    print(inert(message), file=sys.stderr, flush=True)
+    print(sanitize(message), file=sys.stderr, flush=True)
     if registry := sys.modules.get("localeval.judges.registry"):
         registry.close_backends()
     # All is saved. A normal exit would wait for a batch or a download that nobody wants any more.

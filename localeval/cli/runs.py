@@ -14,7 +14,7 @@ def runs(context: typer.Context, as_json: options.AsJson = False) -> None:
     if context.invoked_subcommand:
         return
     from localeval.report.terminal import print_runs
-    from localeval.workflows.stored_runs import list_runs
+    from localeval.workflows.runs.manage import list_runs
 
     options.print_json({"runs": list_runs()}) if as_json else print_runs(list_runs())
 
@@ -27,7 +27,7 @@ def delete(
     ] = False,
 ) -> None:
     """Delete runs. Without --erase, their answers stay in the cache."""
-    from localeval.workflows.stored_runs import delete_runs
+    from localeval.workflows.runs.manage import delete_runs
 
     print(f"Deleted {', '.join(delete_runs(run, erase))}")
 
@@ -37,8 +37,8 @@ def prune(
     older_than: Annotated[float, typer.Option(min=0, metavar="DAYS", help="0 empties the cache.")] = 30,
 ) -> None:
     """Remove old answers from the cache. Stored runs are not touched."""
-    from localeval.report.wording import size
-    from localeval.workflows.stored_runs import prune_cache
+    from localeval.report.formatting import size
+    from localeval.workflows.runs.manage import prune_cache
 
     removed, left = prune_cache(older_than)
     print(f"Removed {removed} answers. The cache now takes {size(left)}.")
@@ -53,7 +53,7 @@ def show(
 ) -> None:
     """Show a run's summary and its worst rows, with their statements."""
     from localeval.report.terminal import print_summary, print_worst_rows
-    from localeval.workflows.stored_runs import show_run
+    from localeval.workflows.runs.manage import show_run
 
     shown = show_run(run, metric, limit, group_by)
     if as_json:
@@ -69,7 +69,7 @@ def export(
     no_text: options.NoText = False,
 ) -> None:
     """Write a stored run's rows and scores to a file."""
-    from localeval.report.console import inert
-    from localeval.workflows.stored_runs import export_run
+    from localeval.report.console import sanitize
+    from localeval.workflows.runs.manage import export_run
 
-    print(inert(f"Wrote run {export_run(run, out, no_text).id} to {out}"))
+    print(sanitize(f"Wrote run {export_run(run, out, no_text).id} to {out}"))

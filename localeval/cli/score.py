@@ -5,8 +5,8 @@ import typer
 
 from localeval.cli import options
 from localeval.cli.groups import Input, Judging, with_groups
-from localeval.core.allowance import Allowance
 from localeval.core.errors import CheckFailed
+from localeval.core.tolerance import Tolerance
 
 
 @with_groups
@@ -35,10 +35,10 @@ def score(
 ) -> None:
     """Score rows and store the run."""
     from localeval.report.terminal import print_summary
-    from localeval.workflows import score as workflow
-    from localeval.workflows.calibrations import read_calibrations
+    from localeval.workflows.score import score as workflow
+    from localeval.workflows.score.calibrations import read_calibrations
 
-    allowed = Allowance.parse(max_failed, "--max-failed")
+    allowed = Tolerance.parse(max_failed, "--max-failed")
     judge = judging.make_judge(options.one_judge(judging.judge))
     models = judging.options(llm=judge, calibrations=read_calibrations(calibration))
     chosen = workflow.ScoreOptions(metric or (), rows.options(), models, name, group_by, out, no_text)

@@ -1,1 +1,1 @@
-"""What every layer needs: types and errors, and helpers for files, SQLite and the model hub."""
+"""Types and errors that every layer shares. Nothing here does I/O."""

@@ -20,14 +20,14 @@ class Usage:
 
 
 @dataclass(frozen=True)
-class Ticket:
+class RequestContext:
     """Goes with a request through a back end. Low turns are served first, so that rows finish roughly in order."""
 
     turn: int
     usage: Usage
 
 
-current_ticket: ContextVar[Ticket] = ContextVar("ticket")
+request_context: ContextVar[RequestContext] = ContextVar("ticket")
 
 
 class Backend(Protocol):
@@ -42,7 +42,7 @@ class Backend(Protocol):
 
 
 @runtime_checkable
-class Changeable(Protocol):
+class Refreshable(Protocol):
     """Something that can change under a process that lives long, as a notebook's does."""
 
     def refresh(self) -> None:

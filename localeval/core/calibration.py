@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from localeval.core.encoding import digest
 from localeval.core.score import Score
+from localeval.core.serialization import digest
 
 _LEAST_PROBABILITY = 1e-4
 

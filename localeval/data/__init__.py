@@ -1,1 +1,1 @@
-"""Readers, column mapping and writers."""
+"""Records and their fields, with the readers and writers."""

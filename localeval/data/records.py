@@ -1,12 +1,20 @@
-"""What every reader yields, and the limits that all of them keep."""
+"""What every reader yields, the limits that all of them keep, and how records are sampled and kept on disk."""
 
-from collections.abc import Callable, Iterator
+import heapq
+import os
+import pickle
+import random
+import tempfile
+from array import array
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from localeval.core.encoding import to_json
 from localeval.core.errors import InputError
+from localeval.core.serialization import to_json
+from localeval.utils.sqlite import open_database
 
 MAX_ROW_CHARACTERS = 20_000_000
 MAX_FIELD_CHARACTERS = 5_000_000
@@ -107,3 +115,47 @@ def record_json(record: Record) -> str:
         if level:
             raise nested_too_deep(record.place)
     return text
+
+
+class Spool:
+    """Its file has no name, so no copy of the rows outlives the process."""
+
+    def __init__(self, records: Iterable[Record]) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._ends = array("q", [0])
+        for record in records:
+            self._ends.append(self._ends[-1] + self._file.write(pickle.dumps(record)))
+        self._file.flush()
+
+    def __len__(self) -> int:
+        return len(self._ends) - 1
+
+    def __getitem__(self, position: int) -> Record:
+        start, end = self._ends[position], self._ends[position + 1]
+        record: Record = pickle.loads(os.pread(self._file.fileno(), end - start, start))
+        return record
+
+    def __iter__(self) -> Iterator[Record]:
+        return map(self.__getitem__, range(len(self)))
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def sample(records: Iterable[Record], count: int, seed: int) -> Iterator[Record]:
+    """The rows that draw the highest numbers, in input order. With one seed, a sample holds every smaller one."""
+    draw = random.Random(seed).random
+    chosen: list[tuple[float, int]] = []
+    with closing(open_database("", ["CREATE TABLE chosen (position INTEGER PRIMARY KEY, record BLOB)"])) as waiting:
+        waiting.execute("BEGIN")
+        for position, record in enumerate(records):
+            entry = (draw(), position)
+            if len(chosen) < count:
+                heapq.heappush(chosen, entry)
+            elif entry > chosen[0]:
+                waiting.execute("DELETE FROM chosen WHERE position = ?", (heapq.heapreplace(chosen, entry)[1],))
+            else:
+                continue
+            waiting.execute("INSERT INTO chosen VALUES (?, ?)", (position, pickle.dumps(record)))
+        for (stored,) in waiting.execute("SELECT record FROM chosen ORDER BY position"):
+            yield pickle.loads(stored)

@@ -1,1 +1,1 @@
-"""The runner, which answers the requests of many rows at once, and its cache."""
+"""Binds metrics to models and runs them: the runner, its cache and the Ray cluster."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,13 +10,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from localeval.core.database import Damaged, is_damage, open_database, transaction, wipe
-from localeval.core.encoding import to_json
 from localeval.core.errors import RequestFailed, RunIncomplete, describe
-from localeval.core.notices import notices
-from localeval.core.places import home
 from localeval.core.requests import Ask, Choice, Choose, Embed, Passage, Request, Verdict, Verify
 from localeval.core.run import KEY_BYTES
+from localeval.core.serialization import to_json
+from localeval.utils.paths import home
+from localeval.utils.sqlite import Damaged, is_damage, open_database, transaction, wipe
+
+logger = logging.getLogger(__name__)
+
 
 _MIGRATIONS = ("CREATE TABLE answers (key BLOB NOT NULL UNIQUE, answer BLOB NOT NULL, saved INTEGER NOT NULL)",)
 _SAVE_SECONDS = 1
@@ -74,7 +77,7 @@ class Cache:
 
     def find(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         found = {key: self._unsaved[key] for key in keys if key in self._unsaved}
-        with self._mending():
+        with self._repairing():
             for start in range(0, len(keys), _KEYS_PER_QUERY):
                 some = keys[start : start + _KEYS_PER_QUERY]
                 marks = ",".join("?" * len(some))
@@ -91,7 +94,7 @@ class Cache:
     def save(self) -> None:
         if self._unsaved:
             now = int(time.time())
-            with self._mending():
+            with self._repairing():
                 with transaction(self._database):
                     self._database.executemany(
                         "INSERT OR REPLACE INTO answers VALUES (?, ?, ?)",
@@ -107,7 +110,7 @@ class Cache:
     def erase(self, keys: Iterable[bytes], start: float, end: float) -> int:
         """Removes these answers and all that were saved between two times, beyond recovery."""
         removed = 0
-        with self._mending():
+        with self._repairing():
             with transaction(self._database):
                 removed += self._database.executemany(
                     "DELETE FROM answers WHERE key = ?", ((key,) for key in keys)
@@ -131,7 +134,7 @@ class Cache:
         self._database = open_database(self._path or "", _MIGRATIONS)
 
     @contextmanager
-    def _mending(self) -> Iterator[None]:
+    def _repairing(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.DatabaseError as error:
@@ -147,7 +150,7 @@ class Cache:
         with FileLock(self._path.parent / "locks" / "cache"):
             # Another command may have set it aside already.
             if self._path.exists() and self._file in (None, self._path.stat().st_ino):
-                notices.warning("The cache is damaged. It is set aside as %s%s, and rebuilt.", self._path, _ASIDE)
+                logger.warning("The cache is damaged. It is set aside as %s%s, and rebuilt.", self._path, _ASIDE)
                 for suffix in ("-wal", "-shm"):
                     Path(f"{self._path}{suffix}").unlink(missing_ok=True)
                 self._path.replace(f"{self._path}{_ASIDE}")

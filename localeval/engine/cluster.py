@@ -21,11 +21,13 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from localeval.core.backend import Usage
 from localeval.core.errors import InputError, LocalevalError, RunIncomplete, describe
-from localeval.core.notices import notices
 from localeval.core.run import MetricInfo
 from localeval.engine.cache import Cache
 from localeval.engine.cluster_worker import Binder, CacheReader, Worker
 from localeval.engine.runner import WINDOW_BYTES, WINDOW_ROWS, Job
+
+logger = logging.getLogger(__name__)
+
 
 _MOST_CRASHES = 3
 _FIRST_ROWS = 8
@@ -84,7 +86,7 @@ def ship_by_value(functions: Iterable[Callable[..., Any]]) -> None:
 
 
 @dataclass(eq=False)
-class _Seat:
+class ActorState:
     """One actor, and the rows that it has been given."""
 
     actor: Any
@@ -106,7 +108,7 @@ class Cluster:
     def __init__(self, binder: Binder, cache: Path | None, gpus_each: int, workers: int | None) -> None:
         self.usage = Usage()
         self._cache = Cache(cache)
-        self._seats: list[_Seat] = []
+        self._actors: list[ActorState] = []
         self._returned: deque[Job] = deque()
         self._finished: list[Job] = []
         self._crashes: Counter[Job | None] = Counter()
@@ -119,13 +121,13 @@ class Cluster:
         self._actor_class = ray.remote(Worker).options(scheduling_strategy="SPREAD", **resources)
         settings = {name: value for name, value in os.environ.items() if name.startswith("LOCALEVAL_")}
         self._arguments = (binder, self._reader, settings, Path.cwd())
-        notices.info(
+        logger.info(
             "Starting %d Ray workers, each with %s",
             count,
             ", ".join(f"{n:g} {k[4:].upper()[:3]}" for k, n in resources.items()),
         )
         try:
-            self._seats = [self._new_seat() for _ in range(count)]
+            self._actors = [self._new_actor() for _ in range(count)]
         except (TypeError, AttributeError) as error:
             raise InputError(f"A metric or model cannot be sent to Ray's workers: {describe(error)[:200]}") from None
 
@@ -140,11 +142,11 @@ class Cluster:
         while True:
             if not self._returned and (job := next(waiting, None)):
                 self._returned.append(job)
-            if not self._returned and not any(seat.jobs for seat in self._seats):
+            if not self._returned and not any(state.jobs for state in self._actors):
                 return
-            for seat in self._seats:
-                if seat.call is None:
-                    self._send(seat, waiting)
+            for state in self._actors:
+                if state.call is None:
+                    self._send(state, waiting)
             self._receive()
             self._cache.save_if_due()
             yield self.take_finished()
@@ -157,30 +159,30 @@ class Cluster:
         self._cache.save()
 
     def close(self) -> None:
-        for actor in filter(None, [*(seat.actor for seat in self._seats), self._reader]):
+        for actor in filter(None, [*(state.actor for state in self._actors), self._reader]):
             ray.kill(actor)
         self._cache.close()
 
-    def _new_seat(self) -> _Seat:
+    def _new_actor(self) -> ActorState:
         actor = self._actor_class.remote()
-        return _Seat(actor, actor.prepare.remote(*self._arguments))
+        return ActorState(actor, actor.prepare.remote(*self._arguments))
 
-    def _send(self, seat: _Seat, waiting: Iterator[Job]) -> None:
+    def _send(self, state: ActorState, waiting: Iterator[Job]) -> None:
         rows = []
-        size = sum(job.size for job in seat.jobs.values())
-        while seat.has_room(size) and (job := self._returned.popleft() if self._returned else next(waiting, None)):
-            seat.jobs[id(job)] = job
+        size = sum(job.size for job in state.jobs.values())
+        while state.has_room(size) and (job := self._returned.popleft() if self._returned else next(waiting, None)):
+            state.jobs[id(job)] = job
             size += job.size
             rows.append((id(job), job.row))
-        if seat.jobs:
-            seat.call = seat.actor.work.remote(rows)
+        if state.jobs:
+            state.call = state.actor.work.remote(rows)
 
     def _receive(self) -> None:
-        calls = {seat.call: seat for seat in self._seats if seat.call is not None}
+        calls = {state.call: state for state in self._actors if state.call is not None}
         ray.wait(list(calls), timeout=0.25)
         for call in ray.wait(list(calls), num_returns=len(calls), timeout=0)[0]:
-            seat = calls[call]
-            seat.call = None
+            state = calls[call]
+            state.call = None
             try:
                 reply = ray.get(call)
             except RayTaskError as error:
@@ -188,11 +190,11 @@ class Cluster:
                     raise error.cause from None
                 raise RunIncomplete(f"A Ray worker broke: {describe(error.cause)}.") from None
             except RayError as error:
-                self._replace(seat, error)
+                self._replace(state, error)
             else:
-                self._take(seat, *reply) if seat.ready else self._admit(seat, reply)
+                self._take(state, *reply) if state.ready else self._admit(state, reply)
 
-    def _admit(self, seat: _Seat, infos: dict[str, MetricInfo]) -> None:
+    def _admit(self, state: ActorState, infos: dict[str, MetricInfo]) -> None:
         self._infos = self._infos or infos
         for name, info in infos.items():
             for key, _ in info.signature.items() ^ self._infos[name].signature.items():
@@ -201,34 +203,34 @@ class Cluster:
                     f"{info.signature.get(key)} and {self._infos[name].signature.get(key)}. "
                     "Give them the same localeval and models, and pin revision and dtype in a judge file."
                 )
-        seat.ready = True
+        state.ready = True
 
-    def _take(self, seat: _Seat, scored: Sequence[Any], answers: dict[bytes, bytes], usage: Usage) -> None:
+    def _take(self, state: ActorState, scored: Sequence[Any], answers: dict[bytes, bytes], usage: Usage) -> None:
         for key, answer in answers.items():
             self._cache.put(key, answer)
         for counter in fields(Usage):
             setattr(self.usage, counter.name, getattr(self.usage, counter.name) + getattr(usage, counter.name))
         for tag, scores, keys in scored:
-            job = seat.jobs.pop(tag)
+            job = state.jobs.pop(tag)
             job.scores, job.keys = scores, keys
             self._finished.append(job)
             self._crashes.pop(job, None)
-        seat.finished_at.extend([time.monotonic()] * len(scored))
+        state.finished_at.extend([time.monotonic()] * len(scored))
 
-    def _replace(self, seat: _Seat, error: Exception) -> None:
+    def _replace(self, state: ActorState, error: Exception) -> None:
         """A dead worker's rows go back into the queue. None of them was handed over, so none is doubled."""
-        suspects: list[Job | None] = [*seat.jobs.values()] if seat.ready else [None]
+        suspects: list[Job | None] = [*state.jobs.values()] if state.ready else [None]
         self._crashes.update(suspects)
-        if any(self._crashes[job] > (_MOST_CRASHES if job else _MOST_CRASHES * len(self._seats)) for job in suspects):
+        if any(self._crashes[job] > (_MOST_CRASHES if job else _MOST_CRASHES * len(self._actors)) for job in suspects):
             raise RunIncomplete(
                 f"Ray's workers keep dying: {describe(error)[:300]} "
                 "Check their memory, and that each node has localeval."
             )
-        notices.warning("A Ray worker died. Another takes over its %d rows.", len(seat.jobs))
-        ray.kill(seat.actor)
+        logger.warning("A Ray worker died. Another takes over its %d rows.", len(state.jobs))
+        ray.kill(state.actor)
         self._cache.save()
-        self._returned.extend(seat.jobs.values())
-        self._seats[self._seats.index(seat)] = self._new_seat()
+        self._returned.extend(state.jobs.values())
+        self._actors[self._actors.index(state)] = self._new_actor()
 
 
 def _layout(gpus_each: int, workers: int | None) -> tuple[int, dict[str, float]]:

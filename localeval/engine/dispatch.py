@@ -5,20 +5,20 @@ import queue
 from contextlib import suppress
 from typing import Any
 
-from localeval.core.backend import Backend, Ticket, current_ticket
+from localeval.core.backend import Backend, RequestContext, request_context
 from localeval.core.requests import Request
-from localeval.judges.loop import judge_loop
+from localeval.inference.event_loop import judge_loop
 
 
 class Dispatcher:
     def __init__(self) -> None:
-        self._outbox: list[tuple[bytes, Request, Backend, Ticket]] = []
+        self._outbox: list[tuple[bytes, Request, Backend, RequestContext]] = []
         self._outcomes: queue.SimpleQueue[tuple[bytes, Any] | None] = queue.SimpleQueue()
         self._tasks: set[asyncio.Task[None]] = set()
         self._loop: asyncio.AbstractEventLoop | None = None
 
-    def add(self, key: bytes, request: Request, backend: Backend, ticket: Ticket) -> None:
-        self._outbox.append((key, request, backend, ticket))
+    def add(self, key: bytes, request: Request, backend: Backend, context: RequestContext) -> None:
+        self._outbox.append((key, request, backend, context))
 
     def exchange(self, timeout: float) -> list[tuple[bytes, Any]]:
         """Sends what was added, waits for an outcome, and returns all that have come: answers or exceptions."""
@@ -42,13 +42,13 @@ class Dispatcher:
         if self._loop:
             self._loop.call_soon_threadsafe(lambda: [task.cancel() for task in self._tasks])
 
-    def _start(self, outbox: list[tuple[bytes, Request, Backend, Ticket]]) -> None:
+    def _start(self, outbox: list[tuple[bytes, Request, Backend, RequestContext]]) -> None:
         for sent in outbox:
             self._tasks.add(task := asyncio.create_task(self._answer(*sent)))
             task.add_done_callback(self._tasks.discard)
 
-    async def _answer(self, key: bytes, request: Request, backend: Backend, ticket: Ticket) -> None:
-        current_ticket.set(ticket)
+    async def _answer(self, key: bytes, request: Request, backend: Backend, context: RequestContext) -> None:
+        request_context.set(context)
         try:
             self._outcomes.put((key, await backend.answer(request)))
         except (Exception, asyncio.CancelledError) as error:

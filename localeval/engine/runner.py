@@ -6,12 +6,12 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from localeval.core.backend import Backend, Ticket, Usage
-from localeval.core.encoding import digest
+from localeval.core.backend import Backend, RequestContext, Usage
 from localeval.core.errors import InputError, LocalevalError, RequestFailed, RunIncomplete, describe
 from localeval.core.requests import Ask, Choose, Embed, Request, Steps, Template, Verify
 from localeval.core.row import Row, alternatives
 from localeval.core.score import Score
+from localeval.core.serialization import digest
 from localeval.engine.cache import Cache, cache_key, decode_answer, encode_answer
 from localeval.engine.dispatch import Dispatcher
 from localeval.engine.rules import answer_by_rule
@@ -149,7 +149,7 @@ class Runner:
                     self.usage.cached += 1
                 else:
                     self.usage.requests += 1
-                    self._dispatcher.add(key, request, backend, Ticket(turn, self.usage))
+                    self._dispatcher.add(key, request, backend, RequestContext(turn, self.usage))
 
     def _deliver(self, key: bytes, outcome: bytes | RequestFailed) -> bool:
         """Gives False for an answer that was damaged in the cache."""

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from localeval.core.backend import Backend, Changeable
+from localeval.core.backend import Backend, Refreshable
 from localeval.core.errors import RequestFailed
 from localeval.core.requests import Ask, Choice, Choose, Request, Verdict, Verify
 from localeval.core.signature import Signature
@@ -24,7 +24,7 @@ class Cascade:
 
     def refresh(self) -> None:
         for judge in (self._first, self._second):
-            if isinstance(judge, Changeable):
+            if isinstance(judge, Refreshable):
                 judge.refresh()
 
     async def answer(self, request: Request) -> Any:

@@ -1,17 +1,20 @@
-"""Turns what a user calls a judge or an embedder into its settings."""
+"""Lists the catalogue, and turns what a user calls a judge or an embedder into its settings."""
 
+import logging
 import os
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from localeval.core.bundle import current_bundle
 from localeval.core.errors import InputError, did_you_mean
-from localeval.core.notices import notices
-from localeval.core.places import shipped
-from localeval.judges.hardware import Gpu, gpus, vllm_executable
+from localeval.hub.bundle import current_bundle
+from localeval.hub.weights import Weights
+from localeval.inference.hardware import Gpu, gpus, vllm_executable
 from localeval.judges.settings import Needs, Settings, make_settings, read_settings
+from localeval.utils.paths import shipped
+
+logger = logging.getLogger(__name__)
 
 EMBEDDED_JUDGE = "embedded"
 DEFAULT_EMBEDDER = "minilm-multilingual"
@@ -62,7 +65,7 @@ def embedder_settings(spec: str | None) -> Settings:
         bundled = bundle.manifest.embedders if (bundle := current_bundle()) else []
         spec = bundled[0] if bundled and DEFAULT_EMBEDDER not in bundled else DEFAULT_EMBEDDER
         if spec != DEFAULT_EMBEDDER:
-            notices.info("Embedder: %s, because it is the bundle's.", spec)
+            logger.info("Embedder: %s, because it is the bundle's.", spec)
     settings = _named(spec) or make_settings({"kind": "embedder", "model": spec.removeprefix("hf:")}, "--embedder")
     if settings.kind != "embedder":
         raise InputError(f"{spec} is a judge, not an embedder. Pass it as --judge.")
@@ -127,3 +130,17 @@ def _from_spec(spec: str) -> Settings:
         f"Unknown judge {spec!r}.{did_you_mean(spec, catalogue())} Use vllm:MODEL, hf:MODEL, verifier:MODEL, "
         "cascade:FIRST,SECOND, a URL such as http://127.0.0.1:8000/v1, FILE.toml, or a name from `localeval models`."
     )
+
+
+def list_models() -> list[dict[str, Any]]:
+    return [
+        {
+            "name": name,
+            **entry.model_dump(include={"kind", "model", "description", "licence", "languages", "needs", "measured"}),
+            "revision": entry.revision or (folder.name if folder else None),
+            "fits": fits(entry.needs, gpus()),
+            "on_disk": folder is not None,
+        }
+        for name, entry in catalogue().items()
+        for folder in [Weights(entry).on_disk()]
+    ]

@@ -4,9 +4,9 @@ import atexit
 import os
 import threading
 
-from localeval.core.backend import Backend, Changeable
+from localeval.core.backend import Backend, Refreshable
+from localeval.inference.event_loop import run_on_loop
 from localeval.judges.catalogue import stages
-from localeval.judges.loop import run_on_loop
 from localeval.judges.settings import Settings
 from localeval.judges.templates import Templates
 
@@ -20,7 +20,7 @@ def backend_for(settings: Settings) -> Backend:
         if key not in _backends:
             _backends[key] = _build(settings)
         backend = _backends[key]
-        if isinstance(backend, Changeable):
+        if isinstance(backend, Refreshable):
             backend.refresh()
         return backend
 
@@ -46,18 +46,18 @@ def _build(settings: Settings) -> Backend:
         first, second = map(backend_for, stages(settings))
         return Cascade(first, second, settings.doubt)
     if settings.kind == "verifier":
-        from localeval.judges.verifier import VerifierJudge
+        from localeval.judges.verifier.judge import VerifierJudge
 
         return VerifierJudge(settings, Templates("verifier", settings.prompts))
-    from localeval.judges.chat import ChatJudge
+    from localeval.judges.chat.judge import ChatJudge
 
     templates = Templates("chat", settings.prompts)
     if settings.kind == "hf":
-        from localeval.judges.local_model import LocalModel
+        from localeval.judges.chat.hf import LocalModel
 
         return ChatJudge(LocalModel(settings), templates, settings.fast)
-    from localeval.judges.server_model import ServerModel
-    from localeval.judges.vllm_server import ManagedModel
+    from localeval.judges.chat.openai import ServerModel
+    from localeval.judges.vllm.server import ManagedModel
 
     model = (ManagedModel if settings.kind == "vllm" else ServerModel)(settings, templates)
     return ChatJudge(model, templates, settings.fast, settings.joint_verdicts)

@@ -6,7 +6,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from localeval.core.errors import InputError
-from localeval.core.forms import read_toml, validated
+from localeval.hub.weights import ModelRef, Weights
+from localeval.utils.config import read_toml, validated
 
 FORMAT = 1
 
@@ -27,15 +28,6 @@ class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class ModelRef(_Table):
-    """A hub id or a folder."""
-
-    model: str = ""
-    revision: str | None = None
-    trust_remote_code: bool = False
-    licence: str = ""
-
-
 class Needs(_Table):
     """The least hardware for a model. With no GPUs, `memory_gb` is main memory; otherwise it is that of each GPU."""
 
@@ -54,9 +46,9 @@ class Settings(ModelRef):
     thinking: bool = False
     fast: bool = False
     joint_verdicts: bool = False
-    judges: list[str] = []  # A cascade's two.
+    judges: list[str] = Field(default=[])  # A cascade's two.
     doubt: tuple[float, float] = (0.1, 0.9)
-    engine: dict[str, Any] = {}
+    engine: dict[str, Any] = Field(default={})
     second_reader: ModelRef | None = None
     prompts: str | None = None
     concurrency: int | None = Field(default=None, ge=1)
@@ -67,7 +59,7 @@ class Settings(ModelRef):
     languages: str = ""
     needs: Needs = Needs()
     auto_rank: int | None = None
-    measured: dict[str, str] = {}
+    measured: dict[str, str] = Field(default={})
 
 
 def make_settings(values: dict[str, Any], source: str) -> Settings:
@@ -102,3 +94,12 @@ def read_settings(path: Path) -> Settings:
     if isinstance(judges := values.get("judges"), list):
         values["judges"] = [str(path.parent.resolve() / one) if str(one).endswith(".toml") else one for one in judges]
     return make_settings(values, str(path))
+
+
+def weights_of(settings: Settings) -> list[Weights]:
+    """All the models that a judge or an embedder loads."""
+    return [
+        Weights(ref, settings)
+        for ref in (settings, settings.second_reader)
+        if ref and settings.kind not in ("url", "cascade")
+    ]

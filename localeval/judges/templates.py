@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import jinja2
 
-from localeval.core.encoding import digest
 from localeval.core.errors import InputError, RequestFailed
-from localeval.core.places import shipped
+from localeval.core.serialization import digest
+from localeval.utils.paths import shipped
 
 _FILE_NAME = re.compile(r"(\w+)(?:\.v(\d+))?\.jinja")
 

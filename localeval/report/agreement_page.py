@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from localeval.report.agreement_tables import TITLES, contenders, headline, sections
-from localeval.report.charts import linear_axis, log_axis
-from localeval.report.pages import render_page
+from localeval.report.agreement import TITLES, contenders, headline, sections
+from localeval.report.html import linear_axis, log_axis, render_page
 
 
 def agreement_page(result: dict[str, Any], disagreements: list[dict[str, Any]], disputed: int) -> str:

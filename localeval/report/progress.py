@@ -10,8 +10,10 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
-from localeval.core.notices import notices
-from localeval.report.console import console, inert
+from localeval.report.console import console, sanitize
+
+logger = logging.getLogger("localeval")  # The parent of every module's logger.
+
 
 _LOG_LINE_SECONDS = 15
 _MEGABYTE = 1_000_000
@@ -32,17 +34,17 @@ class _NoticePrinter(logging.Handler):
             self._said.add(message)
             for listener in self.listeners[:1]:
                 listener.print(
-                    inert(message), style="yellow" if record.levelno > logging.INFO else "dim", soft_wrap=True
+                    sanitize(message), style="yellow" if record.levelno > logging.INFO else "dim", soft_wrap=True
                 )
 
     @contextmanager
     def listening(self, listener: Console) -> Iterator[None]:
         with self._changing:
             if not self.listeners:
-                self._before = notices.level, notices.propagate
-                notices.addHandler(self)
-                notices.setLevel(logging.INFO)
-                notices.propagate = False
+                self._before = logger.level, logger.propagate
+                logger.addHandler(self)
+                logger.setLevel(logging.INFO)
+                logger.propagate = False
             self.listeners.append(listener)
         try:
             yield
@@ -51,9 +53,9 @@ class _NoticePrinter(logging.Handler):
                 self.listeners.remove(listener)
                 if not self.listeners:
                     self._said.clear()
-                    notices.removeHandler(self)
-                    notices.setLevel(self._before[0])
-                    notices.propagate = self._before[1]
+                    logger.removeHandler(self)
+                    logger.setLevel(self._before[0])
+                    logger.propagate = self._before[1]
 
 
 _showing_notices = _NoticePrinter().listening

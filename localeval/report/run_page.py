@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from localeval.core.encoding import to_json
 from localeval.core.run import Run
+from localeval.core.serialization import to_json
 from localeval.core.signature import differences
-from localeval.report.charts import linear_axis
-from localeval.report.comparison_table import HEADERS, comparison_notes, comparison_rows
-from localeval.report.pages import render_page
-from localeval.report.wording import CAUSES
+from localeval.report.comparison import HEADERS, comparison_notes, comparison_rows
+from localeval.report.formatting import CAUSES
+from localeval.report.html import linear_axis, render_page
 
 _BINS = 10
 _MOST_CHARACTERS = 6000

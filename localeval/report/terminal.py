@@ -1,6 +1,6 @@
-"""Runs and models as a terminal shows them."""
+"""Runs, models and the findings of `doctor`, as a terminal shows them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rich.console import Console
@@ -9,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from localeval.core.run import listed_statements
-from localeval.report.console import console, inert, one_line, text_table, wide_console
-from localeval.report.wording import CAUSES, interval, number, why
+from localeval.report.console import console, one_line, sanitize, text_table, wide_console
+from localeval.report.formatting import CAUSES, interval, number, why
 
 _VERDICT_STYLES = {"supported": "green", "contradicted": "red", "not_stated": "yellow"}
 _COUNTS = ("scored", "skipped", "failed")
@@ -18,7 +18,7 @@ _COUNTS = ("scored", "skipped", "failed")
 
 def print_summary(summary: dict[str, Any]) -> None:
     screen = wide_console()
-    name = f" ({inert(summary['name'])})" if summary["name"] else ""
+    name = f" ({sanitize(summary['name'])})" if summary["name"] else ""
     unfinished = " so far; unfinished" if summary.get("status") == "unfinished" else ""
     screen.print(f"Run {summary['run']}{name}: {summary['rows']} rows{unfinished}", style="bold")
     metrics = summary["metrics"]
@@ -29,9 +29,11 @@ def print_summary(summary: dict[str, Any]) -> None:
     screen.print(text_table(["metric", "mean", "95% interval", *_COUNTS], rows))
     for name, metric in metrics.items():
         if metric.get("passed_on") is not None:
-            screen.print(inert(f"{name}: {metric['passed_on']:.0%} of the verdicts were passed on to the second judge"))
+            screen.print(
+                sanitize(f"{name}: {metric['passed_on']:.0%} of the verdicts were passed on to the second judge")
+            )
         for one in metric["reasons"]:
-            screen.print(inert(f"{name}: {one['rows']} {one['status']}: {one['reason']}"), soft_wrap=True)
+            screen.print(sanitize(f"{name}: {one['rows']} {one['status']}: {one['reason']}"), soft_wrap=True)
     if groups := summary.get("groups"):
         lines = (
             [one_line(group, 60), name, *_figures(metric)]
@@ -42,9 +44,9 @@ def print_summary(summary: dict[str, Any]) -> None:
     if joined := summary.get("predictions"):
         extra = "" if joined["extra"] is None else f", {joined['extra']} extra"
         examples = f" (such as {', '.join(joined['extra_ids'])})" if joined["extra"] else ""
-        screen.print(inert(f"Predictions: {joined['missing']} missing{extra}{examples}"), soft_wrap=True)
+        screen.print(sanitize(f"Predictions: {joined['missing']} missing{extra}{examples}"), soft_wrap=True)
     for name, score in summary.get("experiment", {}).get("summary_scores", {}).items():
-        screen.print(inert(f"{name}, over all rows: {score['value'] if score['score'] is None else score['score']}"))
+        screen.print(sanitize(f"{name}, over all rows: {score['value'] if score['score'] is None else score['score']}"))
     if summary["diagnosis"]:
         screen.print("Likely causes of low rows:")
         for cause, count in summary["diagnosis"].items():
@@ -53,7 +55,7 @@ def print_summary(summary: dict[str, Any]) -> None:
     for name, metric in metrics.items():
         fields = metric["signature"].split("|")
         brief = (f"{one.partition(':')[0]}:as above" if one in said and "@" in one else one for one in fields)
-        screen.print(inert(f"Signature of {name}: {'|'.join(brief)}"), style="dim", soft_wrap=True)
+        screen.print(sanitize(f"Signature of {name}: {'|'.join(brief)}"), style="dim", soft_wrap=True)
         said.update(fields)
     usage = summary["usage"]
     if not unfinished:
@@ -67,7 +69,7 @@ def print_summary(summary: dict[str, Any]) -> None:
 def print_worst_rows(shown: dict[str, Any]) -> None:
     screen = wide_console()
     which = "Worst {} of {} rows by {}" if shown["sorted_by"] else "First {} of {} rows"
-    screen.print("\n" + inert(which.format(len(shown["worst"]), shown["rows"], shown["sorted_by"])), style="bold")
+    screen.print("\n" + sanitize(which.format(len(shown["worst"]), shown["rows"], shown["sorted_by"])), style="bold")
     for row in shown["worst"]:
         screen.print(f"\nRow {row['row']}" + (f" ({one_line(row['id'], 80)})" if row["id"] else ""), style="bold")
         texts = Table.grid(padding=(0, 2))
@@ -142,7 +144,7 @@ def _print_score(screen: Console, name: str, score: dict[str, Any]) -> None:
     details = score["details"]
     outcome = score["status"] if score["value"] is None else number(score["value"])
     numbers = [f"{key} {value:.3g}" for key, value in details.items() if type(value) in (int, float)]
-    line = Text.assemble("  ", (f"{inert(name)} {outcome}", "cyan"), "  ", (inert(", ".join(numbers)), "dim"))
+    line = Text.assemble("  ", (f"{sanitize(name)} {outcome}", "cyan"), "  ", (sanitize(", ".join(numbers)), "dim"))
     screen.print(line)
     if explanation := why(details):
         screen.print(Padding(Text(one_line(explanation, 600)), (0, 4), expand=False))
@@ -156,12 +158,56 @@ def _print_score(screen: Console, name: str, score: dict[str, Any]) -> None:
             text.append(f"\n{one_line(statement['reason'], 600)}", "dim")
         if passage := statement.get("passage"):
             text.append(f"\ncontext {passage['context']}: {one_line(passage['text'], 300)}", "dim")
-        verdict = Text(inert(statement["verdict"]).replace("_", " "), _VERDICT_STYLES.get(statement["verdict"], ""))
+        verdict = Text(sanitize(statement["verdict"]).replace("_", " "), _VERDICT_STYLES.get(statement["verdict"], ""))
         probability = "" if statement.get("probability") is None else f"{statement['probability']:.2f}"
-        table.add_row(Text(inert(statement["side"])), verdict, probability, text)
+        table.add_row(Text(sanitize(statement["side"])), verdict, probability, text)
     if table.row_count:
         screen.print(Padding(table, (0, 4), expand=False))
 
 
 def _figures(metric: dict[str, Any]) -> list[Any]:
     return [number(metric["mean"]), interval(metric["ci"]), *(metric[count] for count in _COUNTS)]
+
+
+def print_doctor(found: dict[str, Any]) -> None:
+    screen = wide_console()
+    for title, text in _facts(found):
+        screen.print(sanitize(f"{title:<14}{text}"), soft_wrap=True)
+    for one in found["problems"]:
+        style = "red" if one["level"] == "error" else "yellow"
+        screen.print(sanitize(f"\n{one['level'].capitalize()}: {one['problem']}"), style=style, soft_wrap=True)
+        screen.print(sanitize(f"Fix: {one['fix']}"), soft_wrap=True)
+    if not found["problems"]:
+        screen.print("\nNo problem found.", style="green")
+
+
+def _facts(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    yield "localeval", found["localeval"]
+    yield "Python", f"{found['python']} on {found['system']} {found['machine']}, {found['cores']} cores"
+    torch, vllm = found["torch"], found["vllm"]
+    yield "torch", torch["version"] if torch else "not installed"
+    yield "CUDA", f"{(torch or {}).get('cuda') or 'none'} in torch; driver: {found['driver'] or 'none'}"
+    for gpu in found["gpus"]:
+        free = "" if gpu.get("free_gb") is None else f"{gpu['free_gb']:.1f} GB free of "
+        yield "GPU", f"{gpu['name']}, {free}{gpu['memory_gb']:.1f} GB, compute capability {gpu['compute_capability']}"
+    if not found["gpus"]:
+        yield "GPU", "none"
+    yield "vLLM", f"{vllm['version'] or 'of unknown version'} at {vllm['path']}" if vllm else "not installed"
+    if vllm:
+        yield "To compile", ", ".join(f"{tool}: {_said(present)}" for tool, present in vllm["to_compile"].items())
+    for name, disk in found["disks"].items():
+        yield f"Disk, {name}", f"{disk['free_gb']} GB free at {disk['path']}"
+    yield "Bundle", found["bundle"] or "none"
+    for model in found["models"]:
+        yield "Model", f"{model['name']}; fits: {_said(model['fits'])}; on disk: {_said(model['on_disk'])}"
+    if found["auto"]:
+        yield "auto", f"{found['auto']['judge']}, because {found['auto']['reason']}"
+    if (judge := found.get("judge")) and "signature" in judge:
+        yield "Judge", judge["signature"]
+        yield "Known rows", f"{judge['valid']} of {judge['rows']} valid, {judge['right']} right"
+        yield "Constraints", f"honoured: {_said(judge['constraints_honoured'])}"
+        yield "A repeat", f"the same verdicts: {_said(judge['repeatable'])}"
+
+
+def _said(value: bool | None) -> str:
+    return {True: "yes", False: "no", None: "unknown"}[value]

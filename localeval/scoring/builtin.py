@@ -2,15 +2,10 @@
 
 from localeval.scoring.answer_correctness import answer_correctness
 from localeval.scoring.answer_relevancy import answer_relevancy
-from localeval.scoring.context_precision import context_precision, context_utilization
-from localeval.scoring.context_recall import context_recall
-from localeval.scoring.correctness import correctness
 from localeval.scoring.factual_correctness import factual_correctness
 from localeval.scoring.faithfulness import faithfulness
-from localeval.scoring.groundedness import groundedness
-from localeval.scoring.noise_sensitivity import noise_sensitivity
-from localeval.scoring.relevance import relevance
-from localeval.scoring.retrieval_relevance import retrieval_relevance
+from localeval.scoring.graders import correctness, groundedness, relevance, retrieval_relevance
+from localeval.scoring.retrieval import context_precision, context_recall, context_utilization, noise_sensitivity
 from localeval.scoring.semantic_similarity import semantic_similarity
 from localeval.scoring.token_overlap import exact_match, token_f1, token_recall
 

@@ -9,9 +9,9 @@ from typing import Any, Literal, TypeAlias, get_type_hints
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
-from localeval.core.encoding import digest
 from localeval.core.errors import InputError, did_you_mean
 from localeval.core.row import FIELDS, alternatives
+from localeval.core.serialization import digest
 
 Model: TypeAlias = Literal["judge", "embedder"]
 Uses: TypeAlias = Collection[Model] | Callable[[Mapping[str, Any]], Collection[Model]]

@@ -4,10 +4,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from localeval.core.encoding import digest
 from localeval.core.requests import MAX_LABELS, Choose, Steps, Template
 from localeval.core.row import Row
 from localeval.core.score import Score
+from localeval.core.serialization import digest
 from localeval.scoring.definition import Definition, metric
 
 

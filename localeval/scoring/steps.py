@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, Field
 
 from localeval.core.errors import RequestFailed
-from localeval.core.requests import RULE, Embed, Request, Split, Steps, Verdict, Verify
+from localeval.core.requests import RULE, Choice, Choose, Embed, Request, Split, Steps, Template, Verdict, Verify
 from localeval.core.row import Row
 from localeval.core.score import Score
 from localeval.text.claims import is_refusal
@@ -129,4 +129,37 @@ def listed(side: str, verdicts: Iterable[Verdict]) -> list[dict[str, Any]]:
             **({"passage": asdict(verdict.passage)} if verdict.passage else {}),
         }
         for verdict in verdicts
+    ]
+
+
+def ask_about(passage: str, question: Template) -> Steps[Choice]:
+    """The answer is no, by rule, for a blank passage."""
+    if not passage.strip():
+        return Choice("no", {"yes": 0.0, "no": 1.0}, RULE)
+    [choice] = yield [Choose(question, ("yes", "no"), passage)]
+    assert isinstance(choice, Choice)
+    return choice
+
+
+def chance(choice: Choice) -> float | None:
+    """The probability of yes."""
+    return choice.probabilities["yes"] if choice.probabilities else None
+
+
+def strongest(choices: Iterable[Choice]) -> Choice:
+    return max(choices, key=lambda choice: (choice.label == "yes", chance(choice) or 0))
+
+
+def listed_contexts(quality: str, choices: Iterable[Choice]) -> list[dict[str, Any]]:
+    """One choice for each context, as they appear in a score's details."""
+    return [
+        {
+            "context": index,
+            quality: choice.label == "yes",
+            "probability": chance(choice),
+            "model": choice.model,
+            **({"passed_on": True} if choice.passed_on else {}),
+            **({"reason": choice.reason} if choice.reason is not None else {}),
+        }
+        for index, choice in enumerate(choices)
     ]

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from localeval.core.database import transaction
-from localeval.core.encoding import to_json
 from localeval.core.errors import InputError, did_you_mean
-from localeval.store.file import StoreFile, timestamp
+from localeval.core.serialization import to_json
+from localeval.store.database import StoreFile, timestamp
+from localeval.utils.sqlite import transaction
 
 _DATASET = "SELECT id, name, description, created, version, size FROM datasets"
 

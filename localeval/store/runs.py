@@ -11,11 +11,11 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from localeval.core.database import Damaged, shrink, transaction
-from localeval.core.encoding import to_json
 from localeval.core.errors import InputError, did_you_mean
 from localeval.core.run import KEY_BYTES, MetricInfo, Run, StoredRow, StoredScore
-from localeval.store.file import StoreFile
+from localeval.core.serialization import to_json
+from localeval.store.database import StoreFile
+from localeval.utils.sqlite import Damaged, shrink, transaction
 
 _RUN = "SELECT id, name, created, setup, summary FROM runs"
 _NUMBER = "(SELECT number FROM runs WHERE id = ?)"

@@ -11,7 +11,7 @@ from localeval.core.requests import Passage
 from localeval.text.sentences import sentence_spans
 from localeval.text.words import estimate_tokens, terms
 
-Piece: TypeAlias = tuple[int, ...]
+Chunk: TypeAlias = tuple[int, ...]
 """Some of the evidence's sentences, by number, in their order."""
 
 _OVERLAP_SHARE = 0.2
@@ -30,24 +30,24 @@ class Evidence:
         ]
         self._sizes = [estimate_tokens(sentence.text) for sentence in self._sentences]
 
-    def pieces(self, tokens: int, within: Piece | None = None) -> list[Piece]:
+    def chunks(self, tokens: int, within: Chunk | None = None) -> list[Chunk]:
         """Overlapping pieces of at most about `tokens` each, which together hold every sentence."""
-        pieces: list[Piece] = []
+        chunks: list[Chunk] = []
         current: list[int] = []
         size = 0
         for number in range(len(self._sentences)) if within is None else within:
             if current and size + self._sizes[number] > tokens:
-                pieces.append(tuple(current))
+                chunks.append(tuple(current))
                 current = self._overlap(current, tokens, room=tokens - self._sizes[number])
                 size = self.size(current)
             current.append(number)
             size += self._sizes[number]
-        return [*pieces, tuple(current)] if current else pieces
+        return [*chunks, tuple(current)] if current else chunks
 
-    def size(self, piece: Iterable[int]) -> int:
-        return sum(self._sizes[number] for number in piece)
+    def size(self, chunk: Iterable[int]) -> int:
+        return sum(self._sizes[number] for number in chunk)
 
-    def closest(self, statement: str, tokens: int) -> Piece:
+    def closest(self, statement: str, tokens: int) -> Chunk:
         """The sentences that share most with a statement, wherever they are, and then their neighbours."""
         scores = self._scores(statement)
         for number, score in list(scores.items()):
@@ -62,48 +62,48 @@ class Evidence:
             chosen.append(number)
         return tuple(sorted(chosen))
 
-    def ranked(self, statement: str, pieces: Sequence[Piece]) -> list[Piece]:
+    def ranked(self, statement: str, chunks: Sequence[Chunk]) -> list[Chunk]:
         """The pieces, the likeliest to bear on a statement first."""
         scores = self._scores(statement)
-        return sorted(pieces, key=lambda piece: -max(scores.get(number, 0) for number in piece))
+        return sorted(chunks, key=lambda chunk: -max(scores.get(number, 0) for number in chunk))
 
-    def stretches(self, piece: Piece) -> list[Piece]:
+    def stretches(self, chunk: Chunk) -> list[Chunk]:
         """A piece's unbroken runs of sentences."""
         runs: list[list[int]] = []
-        for number in piece:
+        for number in chunk:
             if runs and self._adjacent(runs[-1][-1], number):
                 runs[-1].append(number)
             else:
                 runs.append([number])
         return [tuple(run) for run in runs]
 
-    def passage(self, stretch: Piece) -> Passage:
+    def passage(self, stretch: Chunk) -> Passage:
         first, last = self._sentences[stretch[0]], self._sentences[stretch[-1]]
         return Passage(first.context, first.start, last.end, self._texts[first.context][first.start : last.end])
 
-    def texts(self, piece: Piece) -> list[str]:
-        return [self.passage(stretch).text for stretch in self.stretches(piece)]
+    def texts(self, chunk: Chunk) -> list[str]:
+        return [self.passage(stretch).text for stretch in self.stretches(chunk)]
 
-    def best_match(self, statement: str, piece: Piece) -> tuple[Piece, float]:
+    def best_match(self, statement: str, chunk: Chunk) -> tuple[Chunk, float]:
         """The few neighbouring sentences that hold most of a statement's terms, and the share that they hold."""
         wanted = terms(statement)
 
-        def share(window: Piece) -> float:
+        def share(window: Chunk) -> float:
             return len(wanted & frozenset().union(*(self._terms[number] for number in window))) / max(len(wanted), 1)
 
         windows = [
             stretch[start : start + length]
-            for stretch in self.stretches(piece)
+            for stretch in self.stretches(chunk)
             for length in range(1, _PASSAGE_SENTENCES + 1)
             for start in range(len(stretch) - length + 1)
         ]
         best = max(windows, key=lambda window: share(window) - 0.15 * len(window))
         return best, share(best)
 
-    def _overlap(self, piece: list[int], tokens: int, room: int) -> list[int]:
+    def _overlap(self, chunk: list[int], tokens: int, room: int) -> list[int]:
         """The end of a piece that the next one repeats: at least a sentence, if there is room."""
         kept: list[int] = []
-        for number in reversed(piece[1:]):
+        for number in reversed(chunk[1:]):
             size = self.size([number, *kept])
             if size > room or (kept and size > tokens * _OVERLAP_SHARE):
                 break
@@ -139,11 +139,11 @@ class Evidence:
 def divide(text: str, tokens: int) -> list[str]:
     """A text as overlapping parts of at most about `tokens` each."""
     evidence = Evidence([text])
-    return [evidence.passage(piece).text for piece in evidence.pieces(tokens)]
+    return [evidence.passage(chunk).text for chunk in evidence.chunks(tokens)]
 
 
 def closest_text(statement: str, texts: Sequence[str]) -> str:
     """The few sentences that share most with a statement, to quote."""
     evidence = Evidence(texts)
-    everything = evidence.pieces(sys.maxsize)
+    everything = evidence.chunks(sys.maxsize)
     return evidence.passage(evidence.best_match(statement, everything[0])[0]).text if everything else ""

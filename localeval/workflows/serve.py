@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from localeval.core.errors import InputError, RunIncomplete
-from localeval.judges.connection import api_key, is_loopback
-from localeval.judges.front_door import FrontDoor
-from localeval.judges.loop import run_on_loop
-from localeval.judges.vllm_server import VllmServer
-from localeval.judges.weights import Weights
-from localeval.workflows.judge import Judge
+from localeval.engine.judge import Judge
+from localeval.hub.weights import Weights
+from localeval.inference.event_loop import run_on_loop
+from localeval.judges.chat.http import api_key, is_loopback
+from localeval.judges.vllm.proxy import AuthProxy
+from localeval.judges.vllm.server import VllmServer
 
 
 def serve(judge: Judge, host: str, port: int, ready: Callable[[str], None]) -> NoReturn:
@@ -31,7 +31,7 @@ def serve(judge: Judge, host: str, port: int, ready: Callable[[str], None]) -> N
     with _listener(host, port) as listener:
         server = VllmServer(settings, Weights(settings))
         try:
-            run_on_loop((door := FrontDoor(server.socket, key)).open(listener))
+            run_on_loop((door := AuthProxy(server.socket, key)).open(listener))
             try:
                 run_on_loop(server.wait_until_ready())
                 name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host

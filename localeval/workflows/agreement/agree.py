@@ -1,5 +1,6 @@
 """What `localeval agree` does."""
 
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -9,23 +10,25 @@ from typing import Any
 import numpy as np
 
 from localeval.core.errors import InputError
-from localeval.core.notices import notices
-from localeval.data.writers import PAGE_SUFFIXES, check_apart, check_document, check_output, write_document
+from localeval.data.writers.output import PAGE_SUFFIXES, check_apart, check_document, check_output, write_document
+from localeval.engine.judge import Judge
+from localeval.engine.metric_specs import as_metric
 from localeval.scoring.builtin import BUILT_IN
-from localeval.workflows.agreement.contest import Contest
 from localeval.workflows.agreement.entries import Entry, column_entry, default_metric, no_metric, overlap_entry
 from localeval.workflows.agreement.figures import among_judges, human_ceiling
+from localeval.workflows.agreement.judge_comparison import JudgeComparison
 from localeval.workflows.agreement.labels import Labels, read_labels
 from localeval.workflows.agreement.outputs import describe_rows, write_scores
 from localeval.workflows.agreement.probing import make_probes
 from localeval.workflows.agreement.ranking import Ranking
 from localeval.workflows.agreement.sheets import BY_DISAGREEMENT, check_sheet, read_sheets, write_sheet
 from localeval.workflows.agreement.table import Table
-from localeval.workflows.inputs import InputOptions
-from localeval.workflows.judge import Judge
-from localeval.workflows.metric_specs import as_metric
-from localeval.workflows.runners import ModelOptions
-from localeval.workflows.summary import group_name
+from localeval.workflows.runs.summary import group_name
+from localeval.workflows.score.inputs import InputOptions
+from localeval.workflows.score.runners import ModelOptions
+
+logger = logging.getLogger(__name__)
+
 
 _MOST_GROUPS = 30
 _ROWS_ON_PAGE = 50
@@ -122,11 +125,11 @@ def _labels(table: Table, options: AgreeOptions) -> Labels | None:
                     "There is nothing to compare with. Add --label COLUMN, a second judge, --probe or --repeat."
                 )
             return None
-        notices.info("Labels: the column label")
+        logger.info("Labels: the column label")
         columns = ["label"]
     sheets = read_sheets(table, options.label_sheets)
     if not sheets.random:
-        notices.warning("The sheet holds the hardest rows, so agreement on them is lower than on all rows.")
+        logger.warning("The sheet holds the hardest rows, so agreement on them is lower than on all rows.")
     return read_labels(table, columns, options.pass_at, sheets.marks)
 
 
@@ -155,15 +158,15 @@ def _judge(table: Table, options: AgreeOptions, labels: Labels | None) -> tuple[
     if not metric:
         raise no_metric(table)
     if not options.metric:
-        notices.info("Metric: %s", spec)
+        logger.info("Metric: %s", spec)
     if "judge" not in metric._models() and options.judges:
-        notices.warning("%s asks no judge, so every --judge gives the same scores.", metric.name)
+        logger.warning("%s asks no judge, so every --judge gives the same scores.", metric.name)
     make_judge = options.make_judge if "judge" in metric._models() else lambda _: None
     probes = make_probes(table, metric) if options.probe else ()
-    contest = Contest(
+    comparison = JudgeComparison(
         table, metric, options.models, make_judge, options.inputs.strict, options.threshold, options.repeat, probes
     )
-    return contest.run(specs), metric._definition.needs, contest.interrupted
+    return comparison.run(specs), metric._definition.needs, comparison.interrupted
 
 
 def _groups(table: Table, column: str | None) -> dict[str, Any]:
@@ -174,7 +177,7 @@ def _groups(table: Table, column: str | None) -> dict[str, Any]:
     places = np.array([numbers.setdefault(group_name(value), len(numbers)) for _, value in cells])
     if len(numbers) > _MOST_GROUPS:
         # So many values name no groups worth a table of their own, but they do say which rows belong together.
-        notices.info(
+        logger.info(
             "%s has over %d values, so it only decides which rows are resampled together.", column, _MOST_GROUPS
         )
         table.questions = places

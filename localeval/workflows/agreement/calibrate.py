@@ -1,5 +1,6 @@
 """What `localeval calibrate` does."""
 
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
@@ -10,10 +11,10 @@ import numpy as np
 
 from localeval.core.calibration import Calibration
 from localeval.core.errors import InputError, RunIncomplete
-from localeval.core.notices import notices
-from localeval.core.places import home_path
 from localeval.core.run import Run
-from localeval.data.writers import check_apart, check_document
+from localeval.data.writers.output import check_apart, check_document
+from localeval.engine.judge import Judge
+from localeval.engine.metric_specs import as_metric
 from localeval.stats import agreement as stats
 from localeval.stats.arrays import Array
 from localeval.stats.bootstrap import estimate
@@ -21,17 +22,19 @@ from localeval.stats.calibration import FOLDS, cross_validate, fit_curve
 from localeval.stats.intervals import RunningMean
 from localeval.stats.prediction_powered import pass_rate
 from localeval.store.runs import Store
-from localeval.workflows.agreement.contest import Contest
+from localeval.utils.paths import home_path
 from localeval.workflows.agreement.entries import Entry, column_entry, default_metric, no_metric, run_entry
+from localeval.workflows.agreement.judge_comparison import JudgeComparison
 from localeval.workflows.agreement.labels import read_labels
 from localeval.workflows.agreement.sheets import AT_RANDOM, check_sheet, read_sheets, write_sheet
 from localeval.workflows.agreement.table import Table
-from localeval.workflows.calibrations import write_calibration
-from localeval.workflows.inputs import InputOptions
-from localeval.workflows.judge import Judge
-from localeval.workflows.metric_specs import as_metric
-from localeval.workflows.runners import ModelOptions
-from localeval.workflows.stored_rows import complete_run, stored_source
+from localeval.workflows.runs.rows import complete_run, stored_source
+from localeval.workflows.score.calibrations import write_calibration
+from localeval.workflows.score.inputs import InputOptions
+from localeval.workflows.score.runners import ModelOptions
+
+logger = logging.getLogger(__name__)
+
 
 _FEWEST_OF_EACH = 5
 _FEWEST_LABELS = 10
@@ -95,7 +98,7 @@ def _fit(table: Table, run: Run | None, options: CalibrateOptions) -> dict[str, 
 
     result: dict[str, Any] = {"rows": len(table), "labels": labels.counts, "metric": metric, "pass_rate": None}
     if not sheets.random:
-        notices.warning("The sheet's rows were not chosen at random, so no pass rate can be estimated from them.")
+        logger.warning("The sheet's rows were not chosen at random, so no pass rate can be estimated from them.")
     elif not labelled.all() and entry.scored.any():
         result["pass_rate"] = _pass_rate(entry, labels.values, labelled)
     rows = labelled & entry.scored
@@ -104,11 +107,11 @@ def _fit(table: Table, run: Run | None, options: CalibrateOptions) -> dict[str, 
         problem = f"A fit needs passes and fails on {_FEWEST_OF_EACH} scored questions each. Label more rows."
         if options.out or not result["pass_rate"]:
             raise InputError(problem)
-        notices.warning("%s", problem)
+        logger.warning("%s", problem)
         return result
     calibration = Calibration(metric or "", signature, fit_curve(scores, truth, entry.has_probability))
     if calibration.curve.slope < 0:
-        notices.warning("People pass the lower scores more often. Check the labels, and the metric's direction.")
+        logger.warning("People pass the lower scores more often. Check the labels, and the metric's direction.")
     result |= {"n": len(truth), **asdict(calibration.curve), "calibration": calibration.identity}
     result["cross_validated"] = _gain(entry, rows, truth, questions)
     if options.out:
@@ -151,10 +154,10 @@ def _scores(
     else:
         if not (spec := options.metric or default_metric(table, pass_or_fail=True)):
             raise no_metric(table)
-        contest = Contest(table, as_metric(spec), options.models, options.make_judge, options.inputs.strict)
-        [entry] = contest.run([options.judge or "auto"])
+        comparison = JudgeComparison(table, as_metric(spec), options.models, options.make_judge, options.inputs.strict)
+        [entry] = comparison.run([options.judge or "auto"])
         if entry.error:
-            raise (RunIncomplete if contest.interrupted else InputError)(entry.error)
+            raise (RunIncomplete if comparison.interrupted else InputError)(entry.error)
         [info] = entry.runs[0].metrics.values()
     return entry, info.metric, info.signature
 

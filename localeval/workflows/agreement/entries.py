@@ -1,6 +1,7 @@
 """One judge's scores for a table's rows: from its runs, from a column, or from word overlap."""
 
 import json
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,21 +10,23 @@ import numpy as np
 
 from localeval.core.calibration import merit
 from localeval.core.errors import InputError
-from localeval.core.notices import notices
-from localeval.core.places import home_path
 from localeval.core.row import Row
 from localeval.core.run import Run
 from localeval.data.cells import BadCell
-from localeval.data.marks import read_mark
+from localeval.data.labels import read_mark
+from localeval.engine.metric import Metric
 from localeval.scoring.builtin import BUILT_IN
 from localeval.scoring.token_overlap import token_recall, word_overlap
 from localeval.stats.arrays import Array
 from localeval.store.runs import Store
+from localeval.utils.paths import home_path
 from localeval.workflows.agreement.table import Table, bad_cell
-from localeval.workflows.inputs import InputOptions
-from localeval.workflows.metric import Metric
-from localeval.workflows.runners import ModelOptions
-from localeval.workflows.score import ScoreOptions, score
+from localeval.workflows.score.inputs import InputOptions
+from localeval.workflows.score.runners import ModelOptions
+from localeval.workflows.score.score import ScoreOptions, score
+
+logger = logging.getLogger(__name__)
+
 
 DEFAULT_THRESHOLD = 0.5
 
@@ -76,7 +79,7 @@ def column_entry(table: Table, name: str, metric: Metric | None) -> Entry:
             raise bad_cell(record, column, error) from None
     definition = BUILT_IN.get(column) or (metric._definition if metric else None)
     if definition and not definition.higher_is_better:
-        notices.info("%s is read as scores of %s, where lower is better.", name, definition.name)
+        logger.info("%s is read as scores of %s, where lower is better.", name, definition.name)
         values = -values if table.pair else 1 - values
     return Entry(name, values, values, failed=int(np.isnan(values).sum()))
 

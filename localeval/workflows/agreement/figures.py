@@ -104,11 +104,11 @@ def among_judges(entries: Sequence[Entry], questions: Array, threshold: float | 
         figures.add("accuracy", stats.mean, (1 - np.sign(np.abs(one - other)))[rows])
         figures.add("pearson", stats.pearson, first.graded[rows], second.graded[rows])
         pairs.append({"judges": [first.name, second.name], **figures.as_json(list(figures.estimates))})
-    together = Figures(questions)
-    together.add("alpha", stats.krippendorff_alpha, np.column_stack(verdicts))
-    if together.reasons:
-        together.reasons["alpha"] = "the judges share no rows, or give them all one verdict"
-    return {"pairwise": pairs, **together.as_json(["alpha"])}
+    gather = Figures(questions)
+    gather.add("alpha", stats.krippendorff_alpha, np.column_stack(verdicts))
+    if gather.reasons:
+        gather.reasons["alpha"] = "the judges share no rows, or give them all one verdict"
+    return {"pairwise": pairs, **gather.as_json(["alpha"])}
 
 
 def lead(names: Sequence[str], first: Figures, second: Figures, statistic: str) -> dict[str, Any]:

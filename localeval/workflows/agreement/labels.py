@@ -1,5 +1,6 @@
 """What people said of each row."""
 
+import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,11 +9,13 @@ from typing import Any, Literal
 import numpy as np
 
 from localeval.core.errors import InputError
-from localeval.core.notices import notices
 from localeval.data.cells import BadCell
-from localeval.data.marks import as_marks, read_mark
+from localeval.data.labels import as_marks, read_mark
 from localeval.stats.arrays import Array
 from localeval.workflows.agreement.table import Table, bad_cell
+
+logger = logging.getLogger(__name__)
+
 
 Kind = Literal["pass_fail", "rating", "preference"]
 
@@ -66,7 +69,7 @@ def read_labels(
     given = {*np.unique(annotators[np.isfinite(annotators)]), *(() if agreed is None else agreed[np.isfinite(agreed)])}
     if table.pair:
         if given in ({0, 1}, {1, 2}):
-            notices.warning("No label is below 0, so none is read as a vote for %s. Write a or b.", table.pair[0])
+            logger.warning("No label is below 0, so none is read as a vote for %s. Write a or b.", table.pair[0])
         return Labels("preference", values, annotators)
     if pass_at is not None:
         passes = [np.where(np.isnan(marks), np.nan, marks >= pass_at) for marks in (values, annotators)]

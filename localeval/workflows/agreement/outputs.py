@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from localeval.core.encoding import to_json
-from localeval.core.places import home_path
 from localeval.core.row import FIELDS
 from localeval.core.run import MetricInfo, Run, StoredRow, StoredScore, output_columns
+from localeval.core.serialization import to_json
 from localeval.data.records import record_json
 from localeval.store.runs import Store
+from localeval.utils.paths import home_path
 from localeval.workflows.agreement.entries import Entry
 from localeval.workflows.agreement.labels import Labels
 from localeval.workflows.agreement.table import Table
-from localeval.workflows.no_text import write_rows
+from localeval.workflows.runs.redact import write_rows
 
 
 def write_scores(table: Table, entries: Sequence[Entry], path: Path, no_text: bool) -> None:

@@ -1,19 +1,22 @@
 """Puts copies with a known right outcome to a judge."""
 
+import logging
 from collections import defaultdict
 from typing import Any
 
-from localeval.core.encoding import to_json
-from localeval.core.notices import notices
 from localeval.core.row import Row
 from localeval.core.score import Score
+from localeval.core.serialization import to_json
+from localeval.engine.metric import Metric
 from localeval.engine.runner import Job, missing_field
 from localeval.report.progress import row_progress
 from localeval.scoring.probes import Probe, probes_for
 from localeval.stats.intervals import RunningMean
 from localeval.workflows.agreement.table import Table
-from localeval.workflows.metric import Metric
-from localeval.workflows.runners import ModelOptions, prepared_runner
+from localeval.workflows.score.runners import ModelOptions, prepared_runner
+
+logger = logging.getLogger(__name__)
+
 
 MOST_ROWS = 200
 _NOTICEABLE = 0.05
@@ -26,7 +29,7 @@ def make_probes(table: Table, metric: Metric) -> list[Probe]:
         probe for row in rows if not missing_field(row, definition.needs) for probe in probes_for(row, definition)
     ]
     if len(table) > MOST_ROWS:
-        notices.info("Probing the first %d rows. --sample picks others.", MOST_ROWS)
+        logger.info("Probing the first %d rows. --sample picks others.", MOST_ROWS)
     return probes
 
 

@@ -1,5 +1,6 @@
 """Sheets of rows for people to label, and the labels that come back."""
 
+import logging
 import math
 from collections import Counter
 from collections.abc import Iterable
@@ -8,13 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from localeval.core.errors import InputError, check_format
-from localeval.core.notices import notices
 from localeval.data.cells import BadCell
-from localeval.data.marks import read_mark
+from localeval.data.labels import read_mark
+from localeval.data.readers.sources import open_source
 from localeval.data.records import ReadOptions
-from localeval.data.sources import open_source
-from localeval.data.writers import check_output, write_table
+from localeval.data.writers.output import check_output, write_table
 from localeval.workflows.agreement.table import Table, bad_cell
+
+logger = logging.getLogger(__name__)
+
 
 FORMAT = 1
 AT_RANDOM, BY_DISAGREEMENT = "at random", "by disagreement"
@@ -46,9 +49,9 @@ def write_sheet(table: Table, positions: Iterable[int], chosen: str, path: Path)
         lines.append({"label": None, **shown, "row_key": table.key(record), "chosen": chosen, "sheet_format": FORMAT})
     if lines:
         write_table(lines, path)
-        notices.info("Wrote %d rows to %s. Fill in its label column, then add --from-sheet %s.", len(lines), path, path)
+        logger.info("Wrote %d rows to %s. Fill in its label column, then add --from-sheet %s.", len(lines), path, path)
     else:
-        notices.warning("No row is left to label, so %s was not written.", path)
+        logger.warning("No row is left to label, so %s was not written.", path)
 
 
 def read_sheets(table: Table, paths: Iterable[Path]) -> Sheets:
@@ -85,5 +88,5 @@ def read_sheets(table: Table, paths: Iterable[Path]) -> Sheets:
     if lost := len(by_key.keys() - set(keys)):
         if not marks:
             raise InputError(f"No row of the sheet is in {table.name}. Give the data that the sheet was made from.")
-        notices.warning("%d labelled rows of the sheet are not in %s, and are left out.", lost, table.name)
+        logger.warning("%d labelled rows of the sheet are not in %s, and are left out.", lost, table.name)
     return Sheets(marks, random)

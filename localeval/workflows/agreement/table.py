@@ -8,15 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from localeval.core.encoding import digest
 from localeval.core.errors import InputError
 from localeval.core.row import FIELDS, Row
+from localeval.core.serialization import digest
 from localeval.data.cells import BadCell
-from localeval.data.columns import existing_column, map_columns
-from localeval.data.records import HEAD_ROWS, Record, Source, past_limit, record_json
-from localeval.data.rows import readable_part, value_at
-from localeval.data.spool import Spool
-from localeval.workflows.inputs import InputOptions
+from localeval.data.fields import existing_column, map_columns, readable_part, value_at
+from localeval.data.records import HEAD_ROWS, Record, Source, Spool, past_limit, record_json
+from localeval.workflows.score.inputs import InputOptions
 
 MAX_ROWS = 1_000_000
 

@@ -1,5 +1,6 @@
 """What `localeval bundle create` and `verify` do."""
 
+import logging
 import os
 import platform
 import shutil
@@ -8,13 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from localeval.core import bundle_installer
-from localeval.core.bundle import Bundled, BundledFile, Manifest, read_manifest
-from localeval.core.bundle_installer import MANIFEST, faults, held_files, sha256
 from localeval.core.errors import InputError, RunIncomplete
-from localeval.core.notices import notices
-from localeval.core.places import nearest_existing
-from localeval.data.writers import write_document
+from localeval.data.writers.output import write_document
+from localeval.hub import bundle_installer
+from localeval.hub.bundle import Bundled, BundledFile, Manifest, read_manifest
+from localeval.hub.bundle_installer import MANIFEST, faults, held_files, sha256
+from localeval.inference.hardware import gpus, vllm_executable
 from localeval.judges.catalogue import (
     DEFAULT_EMBEDDER,
     auto_judge,
@@ -25,15 +25,17 @@ from localeval.judges.catalogue import (
     judge_settings,
     stages,
 )
-from localeval.judges.hardware import gpus, vllm_executable
-from localeval.judges.settings import Settings
-from localeval.judges.weights import weights_of
+from localeval.judges.settings import Settings, weights_of
+from localeval.report.formatting import size
 from localeval.report.progress import byte_progress
-from localeval.report.wording import size
+from localeval.utils.paths import nearest_existing
 from localeval.workflows.bundling.parts import Part, dataset_part, folder_part, model_part
 from localeval.workflows.bundling.target import Target, read_target
 from localeval.workflows.bundling.transfer import PARTIAL, bring
 from localeval.workflows.bundling.wheels import gather_wheels
+
+logger = logging.getLogger(__name__)
+
 
 _INSTALLER = "install.py"
 
@@ -102,7 +104,7 @@ def _plan(manifest: Manifest, options: BundleOptions, target: Target | None) -> 
     if os.environ.get("LOCALEVAL_JUDGE", "") not in ("", "auto") and not target:
         auto, why = auto_judge()
     if "auto" in asked:
-        notices.info("Judge: %s, because %s%s.", auto, "on the target " * bool(target), why)
+        logger.info("Judge: %s, because %s%s.", auto, "on the target " * bool(target), why)
     trust = options.trust_remote_code or None
     chosen = [judge_settings(auto if spec == "auto" else spec, trust_remote_code=trust)[0] for spec in asked]
     chosen += [stage for settings in chosen if settings.judges for stage in stages(settings)]
@@ -115,7 +117,7 @@ def _plan(manifest: Manifest, options: BundleOptions, target: Target | None) -> 
             raise InputError(f"Two things would both be {part.entry.path} in the bundle. Rename one.")
         for earlier in [one for one in entries if one.path == part.entry.path]:
             if not earlier.revision and part.entry.path in held:
-                notices.info("%s takes the place of the one that the bundle has.", part.entry.path)
+                logger.info("%s takes the place of the one that the bundle has.", part.entry.path)
             part.entry.asked_as = sorted({*earlier.asked_as, *part.entry.asked_as})
             entries.remove(earlier)
         entries.append(part.entry)
@@ -124,9 +126,9 @@ def _plan(manifest: Manifest, options: BundleOptions, target: Target | None) -> 
         if settings.kind == "url":
             raise InputError(f"{settings.spec} is a server, and has no files. Bundle its model: --judge vllm:MODEL.")
         if target and not fits(settings.needs, cards):
-            notices.warning("%s does not fit the target's GPUs. See `localeval models`.", settings.spec)
+            logger.warning("%s does not fit the target's GPUs. See `localeval models`.", settings.spec)
         if settings.kind == "vllm" and options.wheels and "vllm" not in manifest.extras:
-            notices.warning("%s needs vLLM. Add --vllm, unless the target has it already.", settings.spec)
+            logger.warning("%s needs vLLM. Add --vllm, unless the target has it already.", settings.spec)
         for weights in weights_of(settings):
             add(model_part(weights), manifest.models)
         if settings.prompts:
@@ -173,9 +175,9 @@ def _drop_stale(folder: Path, manifest: Manifest, part: Part) -> None:
 def _show_sizes(folder: Path, parts: Sequence[Part], wheels: bool) -> None:
     for part in parts:
         revision = f"@{part.entry.revision[:12]}" if part.entry.revision else ""
-        notices.info("%10s  %s%s (licence: %s)", size(part.size), part.entry.name, revision, part.entry.licence)
+        logger.info("%10s  %s%s (licence: %s)", size(part.size), part.entry.name, revision, part.entry.licence)
     more = ", and the wheels, whose size is known once pip has chosen them" * wheels
-    notices.info("%10s  in all%s", size(sum(part.size for part in parts)), more)
+    logger.info("%10s  in all%s", size(sum(part.size for part in parts)), more)
     lacking = sum(length for part in parts for name, (_, length) in part.files.items() if not (folder / name).exists())
     place = nearest_existing(folder)
     if lacking > (free := shutil.disk_usage(place).free):
@@ -185,9 +187,9 @@ def _show_sizes(folder: Path, parts: Sequence[Part], wheels: bool) -> None:
 
 
 def _add_wheels(folder: Path, manifest: Manifest, target: Target | None) -> None:
-    notices.info("Choosing wheels with pip")
+    logger.info("Choosing wheels with pip")
     wheels = gather_wheels(folder / PARTIAL / "wheels", target, manifest.extras)
-    notices.info("%10s  %d wheels", size(sum(wheel.stat().st_size for wheel in wheels)), len(wheels))
+    logger.info("%10s  %d wheels", size(sum(wheel.stat().st_size for wheel in wheels)), len(wheels))
     for name, path in held_files(folder).items():
         if name.startswith("wheels/"):
             path.unlink()

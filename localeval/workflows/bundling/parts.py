@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from localeval.core.bundle import Bundled
-from localeval.core.bundle_installer import checked_path
 from localeval.core.errors import InputError, describe
-from localeval.core.hub import Kind, repository_info, snapshots
+from localeval.hub.bundle import Bundled
+from localeval.hub.bundle_installer import checked_path
+from localeval.hub.download import Kind, repository_info, snapshots
+from localeval.hub.weights import Weights, identifying_files
 from localeval.judges.catalogue import catalogue
-from localeval.judges.weights import Weights, identifying_files
 
 
 @dataclass(frozen=True)

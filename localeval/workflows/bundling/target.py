@@ -5,9 +5,9 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from localeval.core.errors import InputError
-from localeval.core.forms import read_json, validated
-from localeval.core.machine_report import FORMAT
-from localeval.judges.hardware import Gpu
+from localeval.inference.hardware import Gpu
+from localeval.inference.machine_report import FORMAT
+from localeval.utils.config import read_json, validated
 
 _OLDEST_PYTHON = (3, 11)
 _OLD_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}

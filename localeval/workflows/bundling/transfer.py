@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from localeval.core.bundle import BundledFile
-from localeval.core.bundle_installer import sha256
 from localeval.core.errors import RunIncomplete, describe
+from localeval.hub.bundle import BundledFile
+from localeval.hub.bundle_installer import sha256
 from localeval.workflows.bundling.parts import Remote
 
 PARTIAL = ".localeval-partial"  # It marks a folder as ours to fill, so nothing else may have this name.

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import logging
 import re
 import subprocess
 import sys
@@ -12,9 +13,11 @@ from importlib import metadata
 from pathlib import Path
 
 from localeval.core.errors import InputError
-from localeval.core.notices import notices
-from localeval.core.places import shipped
+from localeval.utils.paths import shipped
 from localeval.workflows.bundling.target import Target
+
+logger = logging.getLogger(__name__)
+
 
 _TORCH_INDEX = "https://download.pytorch.org/whl/"
 _CUDA_12_BUILD = "cu126"
@@ -87,7 +90,7 @@ def _run(command: list[str], scratch: Path) -> tuple[list[str], str | None]:
             if found := re.fullmatch(r"(?:Saved|File was already downloaded) .*?([^/\\]+\.whl)", line):
                 names.append(found[1])
             elif found := re.fullmatch(r"Downloading .*?([^/]+\.whl) \((\d{3,}\.\d MB|.* GB)\)", line):
-                notices.info("Downloading %s (%s)", *found.groups())
+                logger.info("Downloading %s (%s)", *found.groups())
             elif line.startswith("ERROR") or errors:
                 errors.append(re.sub(r"//[^/@\s]+@|\(from versions:.*", lambda hit: "//" * (hit[0][0] == "/"), line))
     if pip.returncode:

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from localeval.core.allowance import Allowance
-from localeval.report.wording import number, p_value, with_interval
+from localeval.core.tolerance import Tolerance
+from localeval.report.formatting import number, p_value, with_interval
 from localeval.stats.arrays import Array
 from localeval.stats.paired import Paired, holm, paired_test
 from localeval.workflows.comparison.pairing import Pairing
@@ -49,14 +49,14 @@ def bound_check(metric: str, mean: float | None, bound: float, lowest: bool, tol
     return Check(kind, metric, "fail", reason + f", by more than the tolerance of {tolerance:g}" * bool(tolerance))
 
 
-def count_check(kind: str, metric: str, count: int, of: int, allowed: Allowance) -> Check:
+def count_check(kind: str, metric: str, count: int, of: int, allowed: Tolerance) -> Check:
     what = {"failed": "rows failed", "skipped": "rows were skipped", "lost": "rows that had a score have none now"}
     if allowed.allows(count, of):
         return Check(kind, metric, "pass", f"{count} of {of} {what[kind]}")
     return Check(kind, metric, "fail", f"{count} of {of} {what[kind]}, more than --max-{kind} {allowed.text} allows")
 
 
-def lost_check(pairing: Pairing, metric: str, allowed: Allowance) -> Check:
+def lost_check(pairing: Pairing, metric: str, allowed: Tolerance) -> Check:
     had, has = (np.isfinite(side.means(metric)) for side in (pairing.base, pairing.new))
     return count_check("lost", metric, int((had & ~has).sum()), int(had.sum()), allowed)
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from localeval.core.errors import InputError, did_you_mean
-from localeval.core.places import home_path
 from localeval.core.run import listed_statements
-from localeval.report.wording import why
+from localeval.report.formatting import why
 from localeval.stats.paired import holm, paired_test
 from localeval.store.runs import Store
+from localeval.utils.paths import home_path
 from localeval.workflows.comparison.pairing import Pairing, Side, check_signatures, pair, shared_metrics
 from localeval.workflows.comparison.snapshot import open_snapshot
-from localeval.workflows.stored_rows import describe_row
+from localeval.workflows.runs.rows import describe_row
 
 LEVEL = 0.05
 UNCHANGED = 1e-9

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from localeval.core.allowance import Allowance
 from localeval.core.errors import InputError
-from localeval.core.places import home_path
 from localeval.core.run import Run, listed_statements
-from localeval.data.writers import append_document, check_apart, check_appendable, check_document, write_document
-from localeval.report.gate_views import junit_xml, markdown_summary
-from localeval.report.wording import why
+from localeval.core.tolerance import Tolerance
+from localeval.data.writers.output import append_document, check_apart, check_appendable, check_document, write_document
+from localeval.report.formatting import why
+from localeval.report.gate import junit_xml, markdown_summary
 from localeval.stats.arrays import Array
 from localeval.store.runs import Store
+from localeval.utils.paths import home_path
 from localeval.workflows.comparison import checks
 from localeval.workflows.comparison.checks import Check, Drop
 from localeval.workflows.comparison.compare import worse_rows
@@ -31,8 +31,8 @@ from localeval.workflows.comparison.snapshot import (
     save_baseline,
     take_snapshot,
 )
-from localeval.workflows.stored_rows import complete_run, describe_row
-from localeval.workflows.stored_runs import check_metric
+from localeval.workflows.runs.manage import check_metric
+from localeval.workflows.runs.rows import complete_run, describe_row
 
 _ROWS_SHOWN = 5
 
@@ -91,7 +91,7 @@ class _Gate:
         self._store, self._run, self._rules, self._summary = store, run, rules, run.summary
         self._numeric = [name for name, info in run.metrics.items() if info.is_numeric]
         self._allowed = {
-            kind: Allowance.parse(getattr(rules, f"max_{kind}"), f"--max-{kind}")
+            kind: Tolerance.parse(getattr(rules, f"max_{kind}"), f"--max-{kind}")
             for kind in ("failed", "skipped", "lost")
         }
 

@@ -1,14 +1,16 @@
 """Finds which rows of two runs are the same."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
 
 from localeval.core.errors import InputError
-from localeval.core.notices import notices
 from localeval.core.signature import differences
 from localeval.stats.arrays import Array
 from localeval.workflows.comparison.snapshot import Snapshot
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def pair(base: Snapshot, new: Snapshot) -> Pairing:
     both = (base, new)
     datasets = [one.run and one.run.experiment and one.run.experiment["dataset"] for one in both]
     if all(datasets) and datasets[0] != datasets[1]:
-        notices.warning(
+        logger.warning(
             "The runs used other versions of the data: %s, and %s.", *(one.run.source for one in both if one.run)
         )
     usable = False
@@ -63,7 +65,7 @@ def pair(base: Snapshot, new: Snapshot) -> Pairing:
             shared, here, there = np.intersect1d(keys[0], keys[1], return_indices=True)
             if len(shared):
                 if by == "id" and (changed := int((base.questions[here] != new.questions[there]).sum())):
-                    notices.warning("%d of the %d rows that share an id have another question.", changed, len(shared))
+                    logger.warning("%d of the %d rows that share an id have another question.", changed, len(shared))
                 # A row with no key, such as a broken line, is a unit of its own.
                 names, units = np.unique(np.concatenate(keys), return_inverse=True)
                 blank = np.concatenate(keys) == 0
@@ -103,7 +105,7 @@ def check_signatures(base: Snapshot, new: Snapshot, names: list[str], force: boo
         message = f"The signatures of {base.name} and {new.name} differ, so a change may not be the system's:{listing}"
         if not force:
             raise InputError(f"{message}\nScore both the same way (`localeval score run:RUN`), or add --force.")
-        notices.warning("%s", message)
+        logger.warning("%s", message)
     return changes
 
 

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from localeval.core.encoding import to_json
 from localeval.core.errors import InputError
-from localeval.core.places import home_path
 from localeval.core.run import Run
-from localeval.data.writers import PAGE_SUFFIXES, check_document, write_document
+from localeval.core.serialization import to_json
+from localeval.data.writers.output import PAGE_SUFFIXES, check_document, write_document
 from localeval.report.run_page import Shown, run_page, shortened
 from localeval.store.runs import Store
+from localeval.utils.paths import home_path
 from localeval.workflows.comparison.compare import UNCHANGED, metric_changes
 from localeval.workflows.comparison.pairing import Pairing, pair, shared_metrics, signature_changes
 from localeval.workflows.comparison.snapshot import Snapshot, take_snapshot
-from localeval.workflows.no_text import row_without_text, run_without_text
-from localeval.workflows.stored_rows import complete_run, describe_row
+from localeval.workflows.runs.redact import row_without_text, run_without_text
+from localeval.workflows.runs.rows import complete_run, describe_row
 
 MOST_ROWS = 5000
 MOST_CHARACTERS = 15_000_000

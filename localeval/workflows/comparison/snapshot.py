@@ -11,13 +11,13 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from localeval.core.errors import InputError
-from localeval.core.forms import read_json, validated
 from localeval.core.run import MetricInfo, Run
-from localeval.data.rows import readable_part
-from localeval.data.writers import check_document, write_document
+from localeval.data.fields import readable_part
+from localeval.data.writers.output import check_document, write_document
 from localeval.stats.arrays import Array
 from localeval.store.runs import Store
-from localeval.workflows.stored_rows import complete_run, stored_record
+from localeval.utils.config import read_json, validated
+from localeval.workflows.runs.rows import complete_run, stored_record
 
 FORMAT = 1
 

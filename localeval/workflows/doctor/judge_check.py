@@ -12,11 +12,11 @@ from localeval.core.run import listed_statements
 from localeval.core.score import Score
 from localeval.core.signature import signature_text
 from localeval.engine.cache import Cache
+from localeval.engine.judge import Judge, Models
+from localeval.engine.metric import bind
+from localeval.engine.metric_specs import as_metric
 from localeval.engine.runner import Job, Runner, Scorer
 from localeval.workflows.doctor.problem import Problem
-from localeval.workflows.judge import Judge, Models
-from localeval.workflows.metric import bind
-from localeval.workflows.metric_specs import as_metric
 
 _CONTEXT = ("The Orvel bridge was opened in 1932. It is painted green.",)
 _KNOWN = {

@@ -10,18 +10,16 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-from localeval.core.bundle import current_bundle
 from localeval.core.errors import InputError
-from localeval.core.hub import cache_folder
-from localeval.core.machine_report import ask_gpus, report
-from localeval.core.places import home_path, nearest_existing
-from localeval.judges.catalogue import auto_judge, embedder_settings, judge_settings, stages
-from localeval.judges.hardware import gpus, usable_cores, vllm_executable
-from localeval.judges.settings import Settings
-from localeval.judges.weights import weights_of
+from localeval.hub.bundle import current_bundle
+from localeval.hub.download import cache_folder
+from localeval.inference.hardware import gpus, usable_cores, vllm_executable
+from localeval.inference.machine_report import ask_gpus, report
+from localeval.judges.catalogue import auto_judge, embedder_settings, judge_settings, list_models, stages
+from localeval.judges.settings import Settings, weights_of
 from localeval.store.runs import Store
+from localeval.utils.paths import home_path, nearest_existing
 from localeval.workflows.doctor.problem import Problem
-from localeval.workflows.models import list_models
 
 _LEAST_FREE_GB = 1
 _IDLE_SHARE = 0.9

@@ -8,15 +8,15 @@ from dataclasses import asdict, dataclass, field, is_dataclass
 from types import SimpleNamespace
 from typing import Any
 
-from localeval.core.encoding import to_json
 from localeval.core.errors import InputError
-from localeval.data.columns import map_columns, standard_field
+from localeval.core.serialization import to_json
+from localeval.data.fields import map_columns, standard_field
 from localeval.data.records import MAX_ROW_CHARACTERS, Record
 from localeval.store.datasets import Example
 from localeval.workflows.experiments.calling import Caller, name_of
 from localeval.workflows.experiments.tracing import Span, tracing
 from localeval.workflows.experiments.values import detached, restored, storable
-from localeval.workflows.stored_rows import target_failure
+from localeval.workflows.runs.rows import target_failure
 
 
 @dataclass

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from localeval.core.errors import InputError, RunIncomplete
-from localeval.judges.no_uploads import no_uploads_here
+from localeval.utils.no_uploads import no_uploads_here
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

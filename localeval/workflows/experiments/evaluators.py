@@ -7,17 +7,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from localeval.core.encoding import digest
 from localeval.core.errors import InputError, RunIncomplete, describe
 from localeval.core.run import MetricInfo
 from localeval.core.score import Score
+from localeval.core.serialization import digest
 from localeval.core.signature import Signature
+from localeval.engine.structured_output import Asked, judges_asked
 from localeval.scoring.definition import code_digest
 from localeval.workflows.experiments.attempts import Attempt
 from localeval.workflows.experiments.calling import Caller, bind_by_name, name_of
 from localeval.workflows.experiments.values import detached, storable
-from localeval.workflows.stored_rows import target_failure
-from localeval.workflows.structured_output import Asked, judges_asked
+from localeval.workflows.runs.rows import target_failure
 
 _OF_A_ROW = ("inputs", "outputs", "reference_outputs", "run", "example", "attachments")
 _OF_ALL_ROWS = ("inputs", "outputs", "reference_outputs", "runs", "examples")

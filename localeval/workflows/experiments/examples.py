@@ -1,5 +1,6 @@
 """Examples from Python objects and from files, and back into files."""
 
+import logging
 import math
 import uuid
 from collections import Counter
@@ -8,18 +9,19 @@ from json import dumps, loads
 from pathlib import Path
 from typing import Any
 
-from localeval.core.encoding import digest
 from localeval.core.errors import InputError, check_format, did_you_mean
-from localeval.core.notices import notices
-from localeval.core.places import home, home_path
+from localeval.core.serialization import digest
 from localeval.data.cells import parse_structure
-from localeval.data.columns import existing_column, map_columns, name_columns
+from localeval.data.fields import existing_column, map_columns, name_columns, value_at
+from localeval.data.readers.sources import open_source
 from localeval.data.records import ReadOptions, Record, record_json
-from localeval.data.rows import value_at
-from localeval.data.sources import open_source
-from localeval.data.writers import check_output, write_table
+from localeval.data.writers.output import check_output, write_table
 from localeval.store.datasets import Dataset, Datasets, Example
+from localeval.utils.paths import home, home_path
 from localeval.workflows.experiments.values import storable
+
+logger = logging.getLogger(__name__)
+
 
 FORMAT = 1
 
@@ -63,7 +65,7 @@ def add_examples(id_or_name: str, examples: Sequence[Example]) -> Dataset:
     with Datasets(home_path()) as store:
         dataset = store.find(id_or_name)
         if replaced := store.change(dataset, examples):
-            notices.warning(
+            logger.warning(
                 "%d examples of %s have new content. Version %d keeps the old.", replaced, dataset.name, dataset.version
             )
         return store.find(dataset.id)

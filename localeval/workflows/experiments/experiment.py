@@ -1,6 +1,7 @@
 """Calls the app for every example, stores what it gives, and then scores that."""
 
 import json
+import logging
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -9,24 +10,26 @@ from typing import Any
 
 from localeval.core.backend import Usage
 from localeval.core.errors import InputError, LocalevalError
-from localeval.core.notices import notices
-from localeval.core.places import home
 from localeval.core.run import Run, StoredRow
 from localeval.core.score import Score
 from localeval.data.records import record_json
-from localeval.judges.no_uploads import no_uploads_anywhere
+from localeval.engine.metric import Metric
 from localeval.report.progress import row_progress
+from localeval.store.database import timestamp
 from localeval.store.datasets import Example
-from localeval.store.file import timestamp
 from localeval.store.runs import Store
+from localeval.utils.no_uploads import no_uploads_anywhere
+from localeval.utils.paths import home
 from localeval.workflows.experiments.attempts import Attempt, attempt, map_fields
 from localeval.workflows.experiments.calling import Caller
 from localeval.workflows.experiments.evaluators import Evaluator, by_key, feedback
-from localeval.workflows.metric import Metric
-from localeval.workflows.plan import check_names
-from localeval.workflows.recording import Recorder, stored_score
-from localeval.workflows.runners import ModelOptions, Prepared, prepared_runner
-from localeval.workflows.summary import summarise
+from localeval.workflows.runs.summary import summarise
+from localeval.workflows.score.plan import check_names
+from localeval.workflows.score.recording import Recorder, stored_score
+from localeval.workflows.score.runners import ModelOptions, Prepared, prepared_runner
+
+logger = logging.getLogger(__name__)
+
 
 _ERRORS_TOLD = 3
 
@@ -92,9 +95,9 @@ class Experiment:
                 made.append(one)
                 progress.advance(1)
                 if one.error and (errors := errors + 1) <= _ERRORS_TOLD:
-                    notices.warning("Row %d: the target raised %s", one.position + 1, one.error[:300])
+                    logger.warning("Row %d: the target raised %s", one.position + 1, one.error[:300])
         if errors:
-            notices.warning("The target raised on %d of %d rows. They count as failed.", errors, count)
+            logger.warning("The target raised on %d of %d rows. They count as failed.", errors, count)
         made.sort(key=lambda one: one.position)
         run.mapping = map_fields(made, self.column_map)
         return made
@@ -146,7 +149,7 @@ class Experiment:
 def _free_name(key: str, taken: Collection[str]) -> str:
     name = next(name for name in (key, *(f"{key}_{count + 2}" for count in range(len(taken)))) if name not in taken)
     if name != key:
-        notices.warning("The name %s is taken, so a score is called %s.", key, name)
+        logger.warning("The name %s is taken, so a score is called %s.", key, name)
     return name
 
 

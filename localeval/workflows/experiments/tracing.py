@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from functools import partial, wraps
 from typing import Any, TypeAlias
 
-from localeval.core.encoding import to_json
 from localeval.core.errors import describe
+from localeval.core.serialization import to_json
 from localeval.workflows.experiments.service_options import ignore_service_options
 from localeval.workflows.experiments.values import storable
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-from localeval.core.encoding import to_json
+from localeval.core.serialization import to_json
 
 _DEEPEST = 12
 _SECRET = re.compile(r"(?:\w*[_-])?(?:api[_-]?key|password|secret|authorization|access[_-]token)", re.IGNORECASE)

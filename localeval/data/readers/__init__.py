@@ -1,0 +1,1 @@
+"""Turns files, folders, hub datasets and Python objects into records."""

@@ -1,0 +1,1 @@
+"""Writes a run's rows in each output format."""

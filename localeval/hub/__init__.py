@@ -1,0 +1,1 @@
+"""Where model and dataset files come from: the Hugging Face hub, or an offline bundle."""

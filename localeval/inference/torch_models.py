@@ -1,0 +1,85 @@
+"""Loads transformers models into this process."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from localeval.core.errors import InputError, LocalevalError, describe
+from localeval.hub.weights import Weights
+from localeval.inference.hardware import torch_device, usable_cores
+from localeval.inference.machine_report import ask_gpus
+from localeval.utils.clock import work_clock
+
+logger = logging.getLogger(__name__)
+
+
+_LARGEST_SCALE = 16  # Past this, a larger batch is no faster.
+
+
+@contextmanager
+def loading(weights: Weights) -> Iterator[dict[str, Any]]:
+    """Gives the arguments that keep a load offline. Silences the library's chatter, and words its errors."""
+    folder = weights.folder
+    logger.info("Loading %s on %s", weights.ref.model, torch_device())
+    with work_clock.paused():
+        import torch
+        from transformers.utils import logging
+
+    torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        with work_clock.paused(), warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            warnings.simplefilter("ignore", FutureWarning)
+            yield {"local_files_only": True, "trust_remote_code": weights.ref.trust_remote_code}
+    except LocalevalError:
+        raise
+    except Exception as error:
+        fix = f"Check that it is the right kind of model, and that its files in {folder} are whole."
+        if "trust_remote_code" in str(error):
+            fix = "This model runs its own code. If you trust it, pass --trust-remote-code."
+        raise InputError(f"Cannot load {weights.ref.model} ({describe(error)[:300]}). {fix}") from error
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def load_model(weights: Weights, auto_class: str, dtype: str) -> Any:
+    with loading(weights) as offline:
+        import transformers
+
+        from localeval.inference.torch_cpu import widen_and_tune
+
+        load = getattr(transformers, auto_class).from_pretrained
+        if torch_device() == "cpu" and dtype in ("float32", "int8"):
+            return widen_and_tune(load(weights.folder, dtype="auto", **offline).eval())
+        return load(weights.folder, dtype=dtype, **offline).to(torch_device()).eval()
+
+
+def padded(sequences: list[tuple[int, ...]], pad: int, *, left: bool = False) -> dict[str, Any]:
+    """A batch of token ids as a model's keyword arguments."""
+    import torch
+
+    width = max(map(len, sequences))
+
+    def fill(values: tuple[int, ...], filler: int) -> tuple[int, ...]:
+        gap = (filler,) * (width - len(values))
+        return gap + values if left else values + gap
+
+    return {
+        "input_ids": torch.tensor([fill(ids, pad) for ids in sequences], device=torch_device()),
+        "attention_mask": torch.tensor([fill((1,) * len(ids), 0) for ids in sequences], device=torch_device()),
+    }
+
+
+def batch_tokens(on_cpu: int) -> int:
+    """How many tokens a batch may hold. On a GPU that goes by the free memory, and is halved if it runs out."""
+    if torch_device() == "cpu":
+        return on_cpu
+    free = [int(line[0]) / 1024 for line in ask_gpus("memory.free") if line[0].isdecimal()]
+    return int(on_cpu * max(1, min(min(free, default=8) / 2, _LARGEST_SCALE)))

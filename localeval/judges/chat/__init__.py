@@ -1,0 +1,1 @@
+"""The generative judge, and the ways to reach a chat model."""

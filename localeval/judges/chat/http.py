@@ -1,0 +1,230 @@
+"""HTTP to a judge server, with retries for errors that pass."""
+
+import asyncio
+import ipaddress
+import json
+import os
+import random
+import re
+import socket
+import time
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+
+from localeval.core.backend import request_context
+from localeval.core.errors import InputError, RequestFailed, RunIncomplete, TooLong
+from localeval.judges.chat.completion import PAST_THE_WINDOW
+
+_PAUSES = (0.25, 0.5, 1, 2, 4, 8)
+_REST_SECONDS = 5
+_LOYALTY = 8  # By how many requests a row's usual replica may be the busier.
+_PASSING = {408, 409, 425, 429}
+
+
+class Rejected(RequestFailed):
+    """The server is well, but will not answer this request."""
+
+
+@dataclass
+class TransientError(Exception):
+    """An error that another try may not meet."""
+
+    problem: str
+    status: int | None = None
+    asked_pause: float = 0
+    timed_out: bool = False
+    frozen: bool = False
+
+
+@dataclass(frozen=True)
+class Address:
+    url: str
+    socket: str | None = None
+
+    @classmethod
+    def parse(cls, url: str) -> "Address":
+        try:
+            parts = urlsplit(url)
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid:
+            raise InputError("The judge URL is not valid. Write it like http://127.0.0.1:8000/v1.")
+        if parts.username or parts.password or parts.query:
+            raise InputError("A judge URL is stored with each run, so it cannot hold a key. Set LOCALEVAL_API_KEY.")
+        path = parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
+        return cls(f"{parts.scheme}://{parts.netloc}{path}")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return f".{host}".lower().rstrip(".").endswith(".localhost")
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def api_key() -> str:
+    key = os.environ.get("LOCALEVAL_API_KEY", "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError("LOCALEVAL_API_KEY holds characters that a key cannot have. Use plain ASCII on one line.")
+    return key
+
+
+def _proxy_for(url: str) -> str | None:
+    """Looked up once: aiohttp would do it on a thread for every request. No proxy sees a local judge's traffic."""
+    parts = urlsplit(url)
+    host = parts.hostname or ""
+    if is_loopback(host) or host in ("0.0.0.0", "::", socket.gethostname().lower()) or proxy_bypass(parts.netloc):
+        return None
+    proxy = getproxies().get(parts.scheme)
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+class _Replica:
+    def __init__(self, address: Address, key: str, timeout: float) -> None:
+        self.url = address.url
+        self.waits: set[asyncio.Timeout] = set()
+        self.heard_at = time.monotonic()
+        self.watch: asyncio.Task[None] | None = None
+        self.resting_until = 0.0
+        self.session = aiohttp.ClientSession(
+            connector=aiohttp.UnixConnector(address.socket, limit=0)
+            if address.socket
+            else aiohttp.TCPConnector(limit=0),
+            headers={"Authorization": f"Bearer {key}"} if key else None,
+            timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=10),
+            proxy=_proxy_for(address.url),
+        )
+
+
+class Connection:
+    """To one server, or to replicas that share the load and cover for each other. It belongs to one event loop."""
+
+    def __init__(self, *addresses: Address) -> None:
+        private = addresses[0].socket is not None
+        self.name = "the vLLM server" if private else " or ".join(address.url for address in addresses)
+        self._key = "" if private else api_key()
+        self._timeout = _timeout()
+        self._last_answer = time.monotonic()
+        self._replicas = [_Replica(address, self._key, self._timeout) for address in addresses]
+
+    async def close(self) -> None:
+        for replica in self._replicas:
+            if replica.watch:
+                replica.watch.cancel()
+            await replica.session.close()
+
+    async def request(self, path: str, body: dict[str, Any] | None = None, retries: int = len(_PAUSES)) -> Any:
+        """The JSON reply to a POST or, with no body, a GET."""
+        for pause in (*_PAUSES[:retries], None):
+            for replica in self._in_turn():
+                try:
+                    return await self._try(replica, path, body)
+                except TransientError as error:
+                    failure = error
+                    replica.resting_until = time.monotonic() + _REST_SECONDS
+            silent = failure.timed_out and time.monotonic() - self._last_answer >= self._timeout
+            if pause is None or silent or failure.frozen:
+                break
+            await asyncio.sleep(max(failure.asked_pause, pause * random.uniform(0.75, 1.25)))
+        raise ServerDown(self.name, failure)
+
+    def _in_turn(self) -> list[_Replica]:
+        """A row keeps to one replica, whose prefix cache has its evidence, unless that one is busier or has failed."""
+        if len(self._replicas) == 1:
+            return self._replicas
+        context, now = request_context.get(None), time.monotonic()
+        usual = self._replicas[(context.turn if context else 0) % len(self._replicas)]
+        return sorted(
+            self._replicas, key=lambda one: (one.resting_until > now, len(one.waits) - _LOYALTY * (one is usual))
+        )
+
+    async def _try(self, replica: _Replica, path: str, body: dict[str, Any] | None) -> Any:
+        if not replica.waits:
+            replica.heard_at = time.monotonic()
+        if not replica.watch or replica.watch.done():
+            replica.watch = asyncio.create_task(self._watch(replica))
+        wait = asyncio.timeout(None)
+        try:
+            async with wait:
+                replica.waits.add(wait)
+                async with replica.session.request(
+                    "POST" if body else "GET", replica.url + path, json=body, allow_redirects=False
+                ) as response:
+                    status, content = response.status, await response.read()
+        except TimeoutError:
+            if wait.expired():
+                raise TransientError("it has stopped answering, even when asked for its models", frozen=True) from None
+            raise TransientError(
+                "no answer in time (LOCALEVAL_TIMEOUT sets the seconds to wait)", timed_out=True
+            ) from None
+        except aiohttp.ClientError as error:
+            raise TransientError(str(error).replace(" ssl:default", "") or type(error).__name__) from None
+        finally:
+            replica.waits.discard(wait)
+        replica.heard_at, asked = time.monotonic(), response.headers.get("Retry-After", "")
+        if status != 200:
+            problem = f"HTTP {status}: {self._message(content)}"
+            if status < 500 and status not in _PASSING:
+                raise self._refusal(status, problem)
+            raise TransientError(problem, status, min(float(asked), 60) if asked.isdecimal() else 0)
+        try:
+            # A short key could be a word of the answer.
+            reply = json.loads(content.replace(self._key.encode(), b"[key]") if len(self._key) >= 8 else content)
+        except ValueError:
+            raise TransientError("its reply is not JSON", status) from None
+        self._last_answer = time.monotonic()
+        return reply
+
+    async def _watch(self, replica: _Replica) -> None:
+        """Tells a frozen server from a slow one long before the time limit: a slow one still lists its models."""
+        patience = max(self._timeout / 20, 1)
+        while replica.waits:
+            await asyncio.sleep(patience / 4)
+            if replica.waits and time.monotonic() - replica.heard_at > patience:
+                try:
+                    async with asyncio.timeout(patience), replica.session.get(f"{replica.url}/models"):
+                        replica.heard_at = time.monotonic()
+                except (TimeoutError, aiohttp.ClientError):
+                    for wait in replica.waits if time.monotonic() - replica.heard_at > 2 * patience else ():
+                        if not wait.expired():
+                            wait.reschedule(0)
+
+    def _refusal(self, status: int, problem: str) -> Exception:
+        if status in (401, 403):
+            return InputError(f"The judge at {self.name} wants a key ({problem}). Put it in LOCALEVAL_API_KEY.")
+        if status in (404, 405) or status < 400:
+            return InputError(f"The judge at {self.name} gave {problem}. Check the URL, which often ends in /v1.")
+        if status == 413 or PAST_THE_WINDOW.search(problem):
+            return TooLong(f"The prompt is past the judge's window ({problem})")
+        return Rejected(f"The judge refused this request ({problem})")
+
+    def _message(self, content: bytes) -> str:
+        try:
+            error = json.loads(content)["error"]
+            text = str(error["message"] if isinstance(error, dict) else error)
+        except (ValueError, LookupError, TypeError):
+            text = content.decode(errors="replace")
+        return " ".join((text.replace(self._key, "[key]") if self._key else text).split())[:300]
+
+
+class ServerDown(RunIncomplete):
+    def __init__(self, name: str, failure: TransientError) -> None:
+        super().__init__(f"The judge at {name} does not answer: {failure.problem}. Check that it is running.")
+        self.problem = failure.problem
+        self.may_be_the_request = failure.timed_out or failure.status in (200, 500, 502, 504)
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return RunIncomplete, (str(self),)  # For the way from a Ray worker to its driver.
+
+
+def _timeout() -> float:
+    text = os.environ.get("LOCALEVAL_TIMEOUT") or "600"
+    if not re.fullmatch(r"\d*\.?\d+", text) or not float(text):
+        raise InputError(f"LOCALEVAL_TIMEOUT is {text!r}. Set it to a number of seconds, such as 600.")
+    return float(text)

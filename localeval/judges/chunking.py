@@ -1,0 +1,99 @@
+"""Puts a question to evidence of any length, piece by piece. Every judge reads this way."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import TypeAlias, TypeVar
+
+from localeval.core.errors import TooLong
+from localeval.core.requests import Choice, Choose, Passage, Verdict, Verify
+from localeval.inference.scheduling import gather
+from localeval.text.evidence import Chunk, Evidence
+
+Check: TypeAlias = Callable[[str, list[str]], Awaitable[Verdict]]
+"""Gives the verdict on a statement from texts that are meant to fit the model."""
+
+Answer = TypeVar("Answer")
+
+_CLEAR_MATCH = 0.6
+_CANDIDATES = 2
+_LARGEST_WAVE = 16
+_FOCUS_SHARE = 0.6
+
+
+async def verify_in_chunks(
+    request: Verify, check: Check, tokens: int, focus_tokens: int | None = None
+) -> list[Verdict]:
+    """One verdict per statement. A statement is unsupported only once every piece has been read."""
+    evidence = Evidence(request.evidence)
+    chunks = evidence.chunks(tokens)
+    focus_tokens = focus_tokens or int(tokens * _FOCUS_SHARE)
+    # A first look at less text is cheaper and surer, unless all of it is hardly longer.
+    long = len(chunks) > 1 or sum(map(evidence.size, chunks)) > 2 * focus_tokens
+
+    async def verify(statement: str) -> Verdict:
+        order = chunks
+        if long:
+            # The closest sentences come first, and together: the parts of one fact may lie pages apart.
+            focus = evidence.closest(statement, focus_tokens)
+            order = list(dict.fromkeys(filter(None, [focus, *evidence.ranked(statement, chunks)])))
+        read: list[Verdict] = []
+        done = 0
+        while done < len(order):
+            wave = order[done : done + min(max(done, 1), _LARGEST_WAVE)]
+            done += len(wave)
+            for found in await gather(_read(evidence, chunk, lambda texts: check(statement, texts)) for chunk in wave):
+                for chunk, verdict in found:
+                    if verdict.supported and request.locate:
+                        return replace(verdict, passage=await _locate(evidence, chunk, statement, check))
+                    if verdict.supported:
+                        return verdict
+                    read.append(verdict)
+        # The likeliest piece says whether it is contradicted: far ones would only add false alarms.
+        probabilities = [verdict.probability for verdict in read if verdict.probability is not None]
+        return replace(read[0], probability=max(probabilities, default=None))
+
+    return await gather(map(verify, request.statements))
+
+
+async def choose_in_chunks(request: Choose, choose: Callable[[str | None], Awaitable[Choice]], tokens: int) -> Choice:
+    evidence = Evidence([request.passage or ""])
+    chunks = evidence.chunks(max(tokens, 64))
+    if not chunks:
+        return await choose(request.passage)
+    found = await gather(_read(evidence, chunk, lambda texts: choose(texts[0])) for chunk in chunks)
+    first = request.labels[0]
+    return max(
+        (choice for choices in found for _, choice in choices),
+        key=lambda choice: (-request.labels.index(choice.label), (choice.probabilities or {}).get(first, 0)),
+    )
+
+
+async def _read(
+    evidence: Evidence, chunk: Chunk, ask: Callable[[list[str]], Awaitable[Answer]]
+) -> list[tuple[Chunk, Answer]]:
+    """Asks about a piece or, if the model finds it too long, about smaller ones that cover it."""
+    try:
+        return [(chunk, await ask(evidence.texts(chunk)))]
+    except TooLong:
+        if len(chunk) == 1:
+            raise
+    smaller = evidence.chunks(int(evidence.size(chunk) * 0.6), within=chunk)
+    return [pair for found in await gather(_read(evidence, part, ask) for part in smaller) for pair in found]
+
+
+async def _locate(evidence: Evidence, chunk: Chunk, statement: str, check: Check) -> Passage:
+    """The passage within a supporting piece: by shared words where they are clear, else with the judge's help."""
+    window, share = evidence.best_match(statement, chunk)
+    if share >= _CLEAR_MATCH:
+        return evidence.passage(window)
+    stretches = evidence.ranked(statement, evidence.stretches(chunk))
+    if share >= _CLEAR_MATCH / 2:  # The words narrow it down, so the judge need not read every context again.
+        stretches = [evidence.best_match(statement, one)[0] for one in stretches[:_CANDIDATES]]
+    stretch = stretches[0]
+    if len(stretches) > 1:
+        verdicts = await gather(check(statement, evidence.texts(one)) for one in stretches)
+        stretch, _ = max(
+            zip(stretches, verdicts, strict=True), key=lambda pair: (pair[1].supported, pair[1].probability or 0)
+        )
+    window, share = evidence.best_match(statement, stretch)
+    return evidence.passage(window if share >= _CLEAR_MATCH / 2 else stretch)

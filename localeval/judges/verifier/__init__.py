@@ -1,0 +1,1 @@
+"""The embedded judge: small models that score labels in one pass."""

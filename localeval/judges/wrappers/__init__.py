@@ -1,0 +1,1 @@
+"""Other libraries' models as judges and embedders."""

@@ -1,0 +1,1 @@
+"""Small helpers for files, SQLite, threads and time."""

@@ -1,0 +1,29 @@
+"""Lets async code await a blocking workflow."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from functools import partial
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+awaiting: ContextVar[tuple[asyncio.AbstractEventLoop | None, threading.Event | None]] = ContextVar(
+    "awaiting", default=(None, None)
+)
+"""The loop that awaits this workflow, and an event that is set once it has stopped waiting."""
+
+
+async def await_blocking(workflow: Callable[..., Result], /, *arguments: Any, **options: Any) -> Result:
+    cancelled = threading.Event()
+    context = copy_context()
+    context.run(awaiting.set, (asyncio.get_running_loop(), cancelled))
+    # A thread of its own: the loop's shared ones are few, and gathered calls are batched only if they overlap.
+    thread = ThreadPoolExecutor(1, thread_name_prefix="localeval-evaluate")
+    try:
+        return await asyncio.wrap_future(thread.submit(context.run, partial(workflow, *arguments, **options)))
+    finally:
+        cancelled.set()
+        thread.shutdown(wait=False)

@@ -1,0 +1,1 @@
+"""Lists, reads, sums up and exports stored runs."""

@@ -1,0 +1,65 @@
+"""A stored run's rows, read as input again."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from localeval.core.errors import InputError
+from localeval.core.row import Row
+from localeval.core.run import Run, StoredRow
+from localeval.data.fields import readable_part
+from localeval.data.readers.json_stream import decoder
+from localeval.data.records import Record, Source
+from localeval.store.runs import Store
+from localeval.utils.paths import home_path
+
+
+def complete_run(store: Store, id_or_name: str) -> Run:
+    run = store.find(id_or_name)
+    if not run.summary and run.experiment is not None:
+        raise InputError(
+            f"Experiment {run.id} is unfinished, and experiments do not resume. "
+            f'Score the outputs that it kept with client.evaluate("{run.id}", evaluators=[...]), or run it anew.'
+        )
+    if not run.summary:
+        raise InputError(f"Run {run.id} is unfinished. Run its command again to finish it.")
+    return run
+
+
+def stored_record(stored: StoredRow) -> Record:
+    return Record(decoder.decode(stored.input), "row", stored.position + 1, flat=True)
+
+
+def stored_fields(run: Run, stored: StoredRow) -> Row:
+    return readable_part(stored_record(stored), run.mapping)
+
+
+def describe_row(run: Run, stored: StoredRow) -> dict[str, Any]:
+    scores = {
+        name: {"value": score.value, "status": score.status, "details": json.loads(score.details)}
+        for name in run.metrics
+        if (score := stored.scores.get(name))
+    }
+    fields = asdict(stored_fields(run, stored))
+    return {"row": stored.position + 1, **fields, "diagnosis": stored.diagnosis, "scores": scores}
+
+
+def stored_source(run: Run) -> tuple[Source, dict[str, str]]:
+    """The rows, and the column map that the run had."""
+
+    def records() -> Iterator[Record]:
+        with Store(home_path()) as store:
+            for record in map(stored_record, store.rows(run)):
+                if run.from_experiment and record.values.get("error"):
+                    record.unmatched = target_failure(record.values["error"])
+                yield record
+
+    source = Source(f"run {run.id}", records(), lambda: (run.summary or {}).get("rows"), [*map(Path, run.input_paths)])
+    present = {field: path for field, path in run.mapping.items() if {path, path.partition(".")[0]} & {*run.columns}}
+    return source, present
+
+
+def target_failure(error: str) -> str:
+    return f"the target raised {error}"

@@ -1,0 +1,1 @@
+"""Scores a source of rows into a stored run."""

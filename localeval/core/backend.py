@@ -27,7 +27,7 @@ class RequestContext:
     usage: Usage
 
 
-request_context: ContextVar[RequestContext] = ContextVar("ticket")
+request_context: ContextVar[RequestContext] = ContextVar("request_context")
 
 
 class Backend(Protocol):

@@ -63,6 +63,12 @@ def as_texts(value: Any) -> tuple[str, ...] | None:
     return None if (text := as_text(value)) is None else (text,)
 
 
+def is_several(value: Any, flat: bool) -> bool:
+    if isinstance(value, str):
+        return flat and value.startswith(('["', "['")) and value.rstrip().endswith(('"]', "']"))
+    return isinstance(value, list | tuple | Mapping) or getattr(value, "ndim", 0) > 0
+
+
 def parse_structure(text: str, any_object: bool = False) -> Any:
     """The list or object that a cell spells out, or else the text itself."""
     cell = text.strip()

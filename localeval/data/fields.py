@@ -6,7 +6,7 @@ from typing import Any
 
 from localeval.core.errors import InputError, did_you_mean
 from localeval.core.row import FIELDS, Row
-from localeval.data.cells import BadCell, as_text, as_texts, parse_structure
+from localeval.data.cells import BadCell, as_text, as_texts, is_several, parse_structure
 from localeval.data.records import MAX_FIELD_CHARACTERS, MAX_LIST_ITEMS, Record, past_limit
 
 # A field's own name wins. Two of its other names in one file are ambiguous, unless one is in a later group.
@@ -163,7 +163,7 @@ def read_row(record: Record, mapping: Mapping[str, str], optional: Collection[st
             if value is None:
                 continue
             several = field in ("references", "retrieved_contexts") or (
-                field == "reference" and _is_several(value, record.flat)
+                field == "reference" and is_several(value, record.flat)
             )
             found = as_texts(value) if several else as_text(value)
         except BadCell as error:
@@ -204,12 +204,6 @@ def with_standard_names(mapping: Mapping[str, str]) -> dict[str, str]:
 def _is_squad_answers(column: str, value: Any) -> bool:
     """There, and only there, an empty list means that the question has no answer."""
     return isinstance(value, Mapping) or column.lower() == "answers" or column.endswith(".text")
-
-
-def _is_several(value: Any, flat: bool) -> bool:
-    if isinstance(value, str):
-        return flat and value.startswith(('["', "['")) and value.rstrip().endswith(('"]', "']"))
-    return isinstance(value, list | tuple | Mapping) or getattr(value, "ndim", 0) > 0
 
 
 def _inside(value: Any, step: str) -> Any:

@@ -21,9 +21,9 @@ class Usage:
 
 @dataclass(frozen=True)
 class RequestContext:
-    """Goes with a request through a back end. Low turns are served first, so that rows finish roughly in order."""
+    """Goes with a request through a back end. Low numbers go first, so that rows finish roughly in order."""
 
-    turn: int
+    priority: int
     usage: Usage
 
 

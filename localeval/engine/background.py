@@ -1,25 +1,29 @@
-"""Scores rows that async callers hand in one at a time, together, so that gathered calls are batched."""
+"""Runs tasks that async callers and threads hand in one at a time, so that concurrent calls are batched."""
 
 import os
 import threading
 from concurrent.futures import Future, InvalidStateError
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any, TypeAlias
 
 from localeval.engine.cache import Cache
-from localeval.engine.runner import Job, Runner
+from localeval.engine.runner import Job, Result, Runner, Task
+
+TaskJob: TypeAlias = Job[tuple[str, Task[Result]], Result]
+"""A job of one task, with its name."""
 
 
 class BackgroundRunner:
     """A runner on a thread that lives as long as there is work."""
 
     def __init__(self, key: object, cache: Path | None) -> None:
-        self.inbox: list[Job] = []
-        self.runner = Runner(Cache(cache))
-        threading.Thread(target=self._serve, args=(key,), name="localeval-rows", daemon=True).start()
+        self.inbox: list[TaskJob[Any]] = []
+        self.runner: Runner[tuple[str, Task[Any]], Any] = Runner(Cache(cache), lambda named: dict([named]))
+        threading.Thread(target=self._run, args=(key,), name="localeval-rows", daemon=True).start()
 
-    def _serve(self, key: object) -> None:
-        open_jobs: set[Job] = set()
+    def _run(self, key: object) -> None:
+        open_jobs: set[TaskJob[Any]] = set()
         try:
             with closing(self.runner):
                 while True:
@@ -33,18 +37,16 @@ class BackgroundRunner:
                         self.runner.start(job)
                     finished = self.runner.collect(wait=not arrived)
                     if finished:
-                        self.runner.save()  # The program may end as soon as it has its score.
+                        self.runner.save()  # The program may end as soon as it has its result.
                     for job in finished:
                         open_jobs.remove(job)
-                        with suppress(InvalidStateError):  # Its caller has given up.
-                            job.tag.set_result(job)
+                        _resolve(job, job.errors.get(job.item[0]))
         except BaseException as error:
             with _lock:
                 if _runners.get(key) is self:
                     del _runners[key]
             for job in [*open_jobs, *self.inbox]:
-                with suppress(InvalidStateError):
-                    job.tag.set_exception(error)
+                _resolve(job, error)
 
 
 _lock = threading.Lock()
@@ -52,14 +54,22 @@ _runners: dict[object, BackgroundRunner] = {}
 os.register_at_fork(after_in_child=_runners.clear)
 
 
-def submit(job: Job, cache: Path | None) -> Future[Job]:
-    future: Future[Job] = Future()
+def submit(job: TaskJob[Result], cache: Path | None) -> Future[Result]:
+    future: Future[Result] = Future()
     job.tag = future
-    # A desk for each set of models, so that a judge that breaks fails only its own callers.
-    key = (cache, *((scorer.judge, scorer.embedder) for scorer in job.scorers))
+    _, task = job.item
+    key = (cache, task.judge, task.embedder)  # So that a judge that breaks fails only its own callers.
     with _lock:
         if key not in _runners:
             _runners[key] = BackgroundRunner(key, cache)
         _runners[key].inbox.append(job)
         _runners[key].runner.wake()
     return future
+
+
+def _resolve(job: TaskJob[Any], error: BaseException | None) -> None:
+    with suppress(InvalidStateError):  # Its caller has given up.
+        if error:
+            job.tag.set_exception(error)
+        else:
+            job.tag.set_result(job.results[job.item[0]])

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
 import ray
 from ray.exceptions import RayError, RayTaskError
@@ -24,15 +24,15 @@ from localeval.core.errors import InputError, LocalevalError, RunIncomplete, des
 from localeval.core.run import MetricInfo
 from localeval.engine.cache import Cache
 from localeval.engine.cluster_worker import Binder, CacheReader, Worker
-from localeval.engine.runner import WINDOW_BYTES, WINDOW_ROWS, Job
+from localeval.engine.runner import WINDOW_BYTES, WINDOW_JOBS, Item, Job, Result
 
 logger = logging.getLogger(__name__)
 
 
-_MOST_CRASHES = 3
+_MAX_CRASHES = 3
 _FIRST_ROWS = 8
 _PACE_SECONDS = 30
-_MOST_LIGHT_WORKERS = 16
+_MAX_LIGHT_WORKERS = 16
 
 
 @contextmanager
@@ -92,26 +92,26 @@ class ActorState:
     actor: Any
     call: Any
     ready: bool = False
-    jobs: dict[int, Job] = field(default_factory=dict)
-    finished_at: deque[float] = field(default_factory=lambda: deque(maxlen=WINDOW_ROWS))
+    jobs: dict[int, Job[Any, Any]] = field(default_factory=dict)
+    finished_at: deque[float] = field(default_factory=lambda: deque(maxlen=WINDOW_JOBS))
 
     def has_room(self, size: int) -> bool:
-        """A worker holds about as many rows as it has lately finished, so that a slow one hoards none."""
+        """A worker holds about as many rows as it has lately finished, so that a slow one does not hold up the run."""
         while self.finished_at and self.finished_at[0] < time.monotonic() - _PACE_SECONDS:
             self.finished_at.popleft()
-        return len(self.jobs) < min(_FIRST_ROWS + len(self.finished_at), WINDOW_ROWS) and size < WINDOW_BYTES
+        return len(self.jobs) < min(_FIRST_ROWS + len(self.finished_at), WINDOW_JOBS) and size < WINDOW_BYTES
 
 
-class Cluster:
-    """Serves where a `Runner` does. `gpus_each` is what a worker's own models need, or 0 if it loads none."""
+class Cluster(Generic[Item, Result]):
+    """Used in place of a `Runner`. `gpus_each` is what a worker's own models need, or 0 if it loads none."""
 
-    def __init__(self, binder: Binder, cache: Path | None, gpus_each: int, workers: int | None) -> None:
+    def __init__(self, binder: Binder[Item, Result], cache: Path | None, gpus_each: int, workers: int | None) -> None:
         self.usage = Usage()
         self._cache = Cache(cache)
         self._actors: list[ActorState] = []
-        self._returned: deque[Job] = deque()
-        self._finished: list[Job] = []
-        self._crashes: Counter[Job | None] = Counter()
+        self._returned: deque[Job[Item, Result]] = deque()
+        self._finished: list[Job[Item, Result]] = []
+        self._crashes: Counter[Job[Item, Result] | None] = Counter()
         self._infos: dict[str, MetricInfo] | None = None
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         self._reader = cache and ray.remote(CacheReader).options(
@@ -137,7 +137,7 @@ class Cluster:
             self._receive()
         return self._infos
 
-    def run(self, jobs: Iterable[Job]) -> Iterator[list[Job]]:
+    def run(self, jobs: Iterable[Job[Item, Result]]) -> Iterator[list[Job[Item, Result]]]:
         waiting = iter(jobs)
         while True:
             if not self._returned and (job := next(waiting, None)):
@@ -151,7 +151,7 @@ class Cluster:
             self._cache.save_if_due()
             yield self.take_finished()
 
-    def take_finished(self) -> list[Job]:
+    def take_finished(self) -> list[Job[Item, Result]]:
         finished, self._finished = self._finished, []
         return finished
 
@@ -167,13 +167,13 @@ class Cluster:
         actor = self._actor_class.remote()
         return ActorState(actor, actor.prepare.remote(*self._arguments))
 
-    def _send(self, state: ActorState, waiting: Iterator[Job]) -> None:
+    def _send(self, state: ActorState, waiting: Iterator[Job[Item, Result]]) -> None:
         rows = []
         size = sum(job.size for job in state.jobs.values())
         while state.has_room(size) and (job := self._returned.popleft() if self._returned else next(waiting, None)):
             state.jobs[id(job)] = job
             size += job.size
-            rows.append((id(job), job.row))
+            rows.append((id(job), job.item))
         if state.jobs:
             state.call = state.actor.work.remote(rows)
 
@@ -205,23 +205,25 @@ class Cluster:
                 )
         state.ready = True
 
-    def _take(self, state: ActorState, scored: Sequence[Any], answers: dict[bytes, bytes], usage: Usage) -> None:
+    def _take(
+        self, state: ActorState, finished: Sequence[Job[None, Result]], answers: dict[bytes, bytes], usage: Usage
+    ) -> None:
         for key, answer in answers.items():
             self._cache.put(key, answer)
         for counter in fields(Usage):
             setattr(self.usage, counter.name, getattr(self.usage, counter.name) + getattr(usage, counter.name))
-        for tag, scores, keys in scored:
-            job = state.jobs.pop(tag)
-            job.scores, job.keys = scores, keys
+        for done in finished:
+            job = state.jobs.pop(done.tag)
+            job.results, job.errors, job.keys = done.results, done.errors, done.keys
             self._finished.append(job)
             self._crashes.pop(job, None)
-        state.finished_at.extend([time.monotonic()] * len(scored))
+        state.finished_at.extend([time.monotonic()] * len(finished))
 
     def _replace(self, state: ActorState, error: Exception) -> None:
         """A dead worker's rows go back into the queue. None of them was handed over, so none is doubled."""
-        suspects: list[Job | None] = [*state.jobs.values()] if state.ready else [None]
+        suspects: list[Job[Item, Result] | None] = [*state.jobs.values()] if state.ready else [None]
         self._crashes.update(suspects)
-        if any(self._crashes[job] > (_MOST_CRASHES if job else _MOST_CRASHES * len(self._actors)) for job in suspects):
+        if any(self._crashes[job] > (_MAX_CRASHES if job else _MAX_CRASHES * len(self._actors)) for job in suspects):
             raise RunIncomplete(
                 f"Ray's workers keep dying: {describe(error)[:300]} "
                 "Check their memory, and that each node has localeval."
@@ -246,8 +248,8 @@ def _layout(gpus_each: int, workers: int | None) -> tuple[int, dict[str, float]]
             raise InputError(f"Each worker needs {gpus_each} GPUs on one node, so this cluster has room for {most}.")
     else:
         count = workers or (
-            len(nodes) if gpus_each else min(int(sum(node["CPU"] for node in nodes)), _MOST_LIGHT_WORKERS)
+            len(nodes) if gpus_each else min(int(sum(node["CPU"] for node in nodes)), _MAX_LIGHT_WORKERS)
         )
-    share = min(node["CPU"] / math.ceil(count / len(nodes)) for node in nodes)
-    share = share if gpus_each else min(share, 1)
-    return count, {"num_cpus": math.floor(share) or math.floor(share * 100) / 100, **resources}
+    cpus = min(node["CPU"] / math.ceil(count / len(nodes)) for node in nodes)
+    cpus = cpus if gpus_each else min(cpus, 1)
+    return count, {"num_cpus": math.floor(cpus) or math.floor(cpus * 100) / 100, **resources}

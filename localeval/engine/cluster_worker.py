@@ -12,14 +12,12 @@ from typing import Any, TypeAlias
 import ray
 
 from localeval.core.backend import Usage
-from localeval.core.row import Row
 from localeval.core.run import MetricInfo
-from localeval.core.score import Score
 from localeval.engine.cache import Cache
-from localeval.engine.runner import Job, Runner, Scorer
+from localeval.engine.runner import Item, Job, Result, Runner, Task
 
-Binder: TypeAlias = Callable[[], Sequence[tuple[Scorer, MetricInfo]]]
-"""Puts the metrics' models in place, in the process that calls it."""
+Binder: TypeAlias = Callable[[], tuple[Callable[[Item], Mapping[str, Task[Result]]], dict[str, MetricInfo]]]
+"""Puts the models in place, in the process that calls it. Gives what makes an item's tasks, and their signatures."""
 
 
 class CacheReader:
@@ -53,26 +51,25 @@ class _DriversCache(Cache):
 
 
 class Worker:
-    def prepare(self, binder: Binder, reader: Any, settings: Mapping[str, str], folder: Path) -> dict[str, MetricInfo]:
+    def prepare(
+        self, binder: Binder[Any, Any], reader: Any, settings: Mapping[str, str], folder: Path
+    ) -> dict[str, MetricInfo]:
         own_home = Path(tempfile.gettempdir(), f"localeval-worker-{getpass.getuser()}")  # For vLLM's logs.
         os.environ.update({**settings, **os.environ, "LOCALEVAL_HOME": str(own_home)})
         with suppress(OSError):  # So that a model folder with a relative path is found on a shared disk.
             os.chdir(folder)
-        bound = binder()
-        self._scorers = [scorer for scorer, _ in bound]
+        tasks_for, infos = binder()
         self._cache = _DriversCache(reader)
-        self._runner = Runner(self._cache)
+        self._runner = Runner(self._cache, tasks_for)
         self._reported = Usage()
-        return {scorer.name: info for scorer, info in bound}
+        return infos
 
-    def work(
-        self, rows: Sequence[tuple[int, Row | str]]
-    ) -> tuple[list[tuple[int, dict[str, Score], set[bytes]]], dict[bytes, bytes], Usage]:
-        """Takes more rows, and returns within a moment with what is new. The models work on between calls."""
-        for key, row in rows:
-            self._runner.start(Job(row, self._scorers, key))
+    def work(self, items: Sequence[tuple[int, Any]]) -> tuple[list[Job[None, Any]], dict[bytes, bytes], Usage]:
+        """Takes more items, and returns within a moment with what is new. The models work on between calls."""
+        for tag, item in items:
+            self._runner.start(Job(item, tag))
         finished = self._runner.collect(wait=True)
         answers, self._cache.fresh = self._cache.fresh, {}
         before, self._reported = self._reported, replace(self._runner.usage)
         usage = Usage(**{name: count - getattr(before, name) for name, count in vars(self._reported).items()})
-        return [(job.tag, job.scores, job.keys) for job in finished], answers, usage
+        return [replace(job, item=None) for job in finished], answers, usage

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 from localeval.core.errors import InputError, RequestFailed
+from localeval.core.row import Row
 from localeval.core.run import MetricInfo
 from localeval.core.score import Score
 from localeval.core.serialization import digest, to_json
@@ -18,7 +19,8 @@ from localeval.data.records import Record
 from localeval.engine import background
 from localeval.engine.cache import Cache, cache_path
 from localeval.engine.judge import Models, embedder_backend, judge_backend
-from localeval.engine.runner import Job, Runner, Scorer, missing_field
+from localeval.engine.runner import Job, Runner
+from localeval.engine.scorer import RowJob, Scorer, missing_field, row_tasks
 from localeval.scoring.definition import Definition, Model
 from localeval.scoring.definition import metric as define_metric
 
@@ -81,17 +83,24 @@ class Metric:
         return self._definition.models(self._definition.parameters(self._given))
 
     def _score(self, sample: Any) -> Score:
-        job = self._job(sample)
-        with closing(Runner(Cache(cache_path()))) as runner:
+        row, scorer = self._prepare(sample)
+        job: RowJob = Job(row)
+        with closing(Runner(Cache(cache_path()), partial(row_tasks, [scorer]))) as runner:
             for _ in runner.run([job]):
                 pass
-        return _outcome(job)
+        return self._checked(job.results[scorer.name])
 
     async def _ascore(self, sample: Any) -> Score:
-        job = await asyncio.to_thread(self._job, sample)  # Naming a judge may take a download or a call.
-        return _outcome(await asyncio.wrap_future(background.submit(job, cache_path())))
+        row, scorer = await asyncio.to_thread(self._prepare, sample)  # Naming a judge may take a download or a call.
+        future = background.submit(Job((scorer.name, scorer.task(row))), cache_path())
+        return self._checked(await asyncio.wrap_future(future))
 
-    def _job(self, sample: Any) -> Job:
+    def _checked(self, score: Score) -> Score:
+        if score.status == "failed":
+            raise RequestFailed(f"{self.name} failed: {score.reason}")
+        return score
+
+    def _prepare(self, sample: Any) -> tuple[Row, Scorer]:
         values = as_values(sample)
         if values is None:
             raise InputError(f"{self.name} takes a SingleTurnSample or a dict, and not a {type(sample).__name__}.")
@@ -101,7 +110,7 @@ class Metric:
             raise InputError(f"{row}.")
         if unfit := missing_field(row, needs):
             raise InputError(f"{self.name} needs {', '.join(needs)}, and {unfit.reason}.")
-        return Job(row, [bind(self, Models(), explain=False)[0]])
+        return row, bind(self, Models(), explain=False)[0]
 
 
 def from_definition(definition: Definition) -> Metric:
@@ -160,10 +169,3 @@ def bind(metric: Metric, models: Models, explain: bool) -> tuple[Scorer, MetricI
 def _brief(value: Any) -> str:
     text = json.dumps(json.loads(to_json(value)), separators=(",", ":"))
     return text if len(text) <= 60 else f"#{digest(value)[:12]}"
-
-
-def _outcome(job: Job) -> Score:
-    [(name, score)] = job.scores.items()
-    if score.status == "failed":
-        raise RequestFailed(f"{name} failed: {score.reason}")
-    return score

@@ -14,13 +14,12 @@ from typing import Annotated, Any, get_args, get_origin
 from pydantic import BaseModel, Field, create_model
 from typing_extensions import get_type_hints, is_typeddict
 
-from localeval.core.errors import InputError, RequestFailed
+from localeval.core.backend import Backend
+from localeval.core.errors import InputError, RequestFailed, describe
 from localeval.core.requests import Ask, Steps
-from localeval.core.row import Row
-from localeval.core.score import Score
 from localeval.engine import background
 from localeval.engine.cache import cache_path
-from localeval.engine.runner import Job, Scorer
+from localeval.engine.runner import Job, Task
 from localeval.judges.registry import backend_for
 from localeval.judges.settings import Settings
 
@@ -32,7 +31,7 @@ class Asked:
     """Tells an experiment which judges an evaluator turned to, and which cached answers it used."""
 
     cache: bool = True
-    jobs: list[Job] = field(default_factory=list)
+    keys: list[tuple[Backend, set[bytes]]] = field(default_factory=list)
     unanswered: int = 0
 
 
@@ -61,27 +60,25 @@ class StructuredJudge:
     def batch(self, inputs: Iterable[Any], config: Any = None) -> list[Any]:
         return [self._answer(future.result()) for future in [self._submit(messages) for messages in inputs]]
 
-    def _submit(self, messages: Any) -> Future[Job]:
+    def _submit(self, messages: Any) -> Future[BaseModel]:
         request, asked = Ask(_prompt(messages), self._schema), judges_asked.get() or Asked()
         asked.unanswered += 1
 
-        def ask(_: Row) -> Steps[Score]:
+        def ask() -> Steps[Any]:
             try:
                 [answer] = yield [request]
-            except RequestFailed:
+            except RequestFailed as error:
                 asked.unanswered -= 1
-                raise
+                raise RequestFailed(describe(error)) from None
             asked.unanswered -= 1
-            return Score(1, answer=answer)
+            return answer
 
-        asked.jobs.append(job := Job(Row(), [Scorer("answer", ask, (), backend_for(self._settings), None)]))
+        job: background.TaskJob[BaseModel] = Job(("answer", Task(ask(), judge := backend_for(self._settings))))
+        asked.keys.append((judge, job.keys))
         return background.submit(job, cache_path() if asked.cache else None)
 
-    def _answer(self, job: Job) -> Any:
-        score = job.scores["answer"]
-        if score.value is None:
-            raise RequestFailed(score.reason)
-        return score.details["answer"].model_dump() if self._as_dict else score.details["answer"]
+    def _answer(self, answer: BaseModel) -> Any:
+        return answer.model_dump() if self._as_dict else answer
 
 
 def _prompt(messages: Any) -> str:

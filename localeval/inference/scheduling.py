@@ -67,7 +67,7 @@ class Lazy(Generic[Result]):
 
 
 class PrioritySemaphore:
-    """A semaphore that serves the lowest turn first."""
+    """A semaphore that admits the lowest priority number first."""
 
     def __init__(self, count: int) -> None:
         self._free = count
@@ -78,7 +78,7 @@ class PrioritySemaphore:
             self._free -= 1
             return
         granted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        heapq.heappush(self._waiting, (request_context.get().turn, next(_arrivals), granted))
+        heapq.heappush(self._waiting, (request_context.get().priority, next(_arrivals), granted))
         try:
             await granted
         except asyncio.CancelledError:
@@ -121,7 +121,7 @@ class Batcher(Generic[Item, Result]):
     async def submit(self, item: Item) -> Result:
         result: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         if item not in self._callers:
-            heapq.heappush(self._queue, (request_context.get().turn, next(_arrivals), item))
+            heapq.heappush(self._queue, (request_context.get().priority, next(_arrivals), item))
         self._callers.setdefault(item, []).append(result)
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())

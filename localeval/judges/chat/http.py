@@ -139,7 +139,7 @@ class Connection:
         if len(self._replicas) == 1:
             return self._replicas
         context, now = request_context.get(None), time.monotonic()
-        usual = self._replicas[(context.turn if context else 0) % len(self._replicas)]
+        usual = self._replicas[(context.priority if context else 0) % len(self._replicas)]
         return sorted(
             self._replicas, key=lambda one: (one.resting_until > now, len(one.waits) - _LOYALTY * (one is usual))
         )

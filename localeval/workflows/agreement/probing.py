@@ -8,7 +8,8 @@ from localeval.core.row import Row
 from localeval.core.score import Score
 from localeval.core.serialization import to_json
 from localeval.engine.metric import Metric
-from localeval.engine.runner import Job, missing_field
+from localeval.engine.runner import Job
+from localeval.engine.scorer import missing_field
 from localeval.report.progress import row_progress
 from localeval.scoring.probes import Probe, probes_for
 from localeval.stats.intervals import RunningMean
@@ -39,8 +40,8 @@ def run_probes(probes: list[Probe], metric: Metric, models: ModelOptions) -> dic
     scores: dict[str, Score] = {}
     with row_progress(True) as progress, prepared_runner([metric], models) as prepared:
         progress.start(len(rows))
-        for finished in prepared.runner.run(Job(row, prepared.scorers, key, len(key)) for key, row in rows.items()):
-            scores |= {job.tag: job.scores[metric.name] for job in finished}
+        for finished in prepared.runner.run(Job(row, key, len(key)) for key, row in rows.items()):
+            scores |= {job.tag: job.results[metric.name] for job in finished}
             progress.advance(len(finished))
     kinds: dict[tuple[str, str], list[bool | None]] = defaultdict(list)
     for probe in probes:

@@ -15,7 +15,8 @@ from localeval.engine.cache import Cache
 from localeval.engine.judge import Judge, Models
 from localeval.engine.metric import bind
 from localeval.engine.metric_specs import as_metric
-from localeval.engine.runner import Job, Runner, Scorer
+from localeval.engine.runner import Job, Runner, Task
+from localeval.engine.scorer import Scorer
 from localeval.workflows.doctor.problem import Problem
 
 _CONTEXT = ("The Orvel bridge was opened in 1932. It is painted green.",)
@@ -62,15 +63,16 @@ def check_judge(judge: Judge) -> tuple[dict[str, Any], list[Problem]]:
 
 def _try(scorer: Scorer) -> list[Score]:
     """Each known row's score and then that of the constraints, with no cache."""
-    jobs = [Job(Row(response=text, retrieved_contexts=_CONTEXT), [scorer]) for text in _KNOWN]
-    jobs.append(Job(Row(), [Scorer(scorer.name, _constraints, (), scorer.judge, None)]))
-    with closing(Runner(Cache(None))) as runner:
+    tasks = [scorer.task(Row(response=text, retrieved_contexts=_CONTEXT)) for text in _KNOWN]
+    tasks.append(Task(_constraints(), scorer.judge))
+    jobs: list[Job[Task[Score], Score]] = [Job(task) for task in tasks]
+    with closing(Runner[Task[Score], Score](Cache(None), lambda task: {"check": task})) as runner:
         for _ in runner.run(jobs):
             pass
-    return [job.scores[scorer.name] for job in jobs]
+    return [job.results.get("check") or Score.failed(str(job.errors["check"])) for job in jobs]
 
 
-def _constraints(_: Row) -> Steps[Score]:
+def _constraints() -> Steps[Score]:
     choice, filled = yield [Choose(_CONTEXT[0], _ODD_LABELS), Ask(_CONTEXT[0], _Odd)]
     return Score(choice.label in _ODD_LABELS and filled.colour in _ODD_LABELS)
 

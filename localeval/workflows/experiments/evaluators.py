@@ -74,9 +74,9 @@ class Evaluator:
             return Score.failed(describe(error))
         finally:
             judges_asked.reset(token)
-            for job in asked.jobs:
-                keys |= job.keys
-                if job.keys and (judge := job.scorers[0].judge):
+            for judge, used in asked.keys:
+                keys |= used
+                if used:
                     self._judges[digest(judge.fingerprint())] = judge.fingerprint()
 
 

@@ -16,7 +16,7 @@ from localeval.core.errors import InputError
 from localeval.core.run import MetricInfo
 from localeval.core.signature import differences
 from localeval.data.writers.output import write_document
-from localeval.engine.runner import Scorer
+from localeval.engine.scorer import Scorer
 from localeval.utils.config import read_json, validated
 
 logger = logging.getLogger(__name__)
@@ -51,23 +51,23 @@ def calibrated(bound: list[Bound], calibrations: Sequence[Calibration]) -> list[
     """Each calibration goes to the metrics that are made just as the scores were that it was fitted to."""
     result = list(bound)
     for calibration in calibrations:
-        named = {place: info for place, (_, info) in enumerate(bound) if info.metric == calibration.metric}
+        named = {index: info for index, (_, info) in enumerate(bound) if info.metric == calibration.metric}
         if not named:
             raise InputError(f"The calibration is for {calibration.metric}. Add -m {calibration.metric}.")
         if calibration.signature is None:
             logger.warning("The calibration was fitted to a column of scores, so its judge cannot be checked.")
-        places = [place for place, info in named.items() if calibration.signature in (None, info.signature)]
-        if not places:
+        indexes = [index for index, info in named.items() if calibration.signature in (None, info.signature)]
+        if not indexes:
             changed = differences(calibration.signature or {}, next(iter(named.values())).signature)
             raise InputError(
                 f"The calibration was fitted to {calibration.metric} made another way ({'; '.join(changed)}). "
                 "Use the same judge and parameters, or run `localeval calibrate` again."
             )
-        for place in places:
-            scorer, info = result[place]
+        for index in indexes:
+            scorer, info = result[index]
             if scorer.adjust:
                 raise InputError(f"Two calibrations are for {scorer.name}. Leave one out.")
-            result[place] = (
+            result[index] = (
                 replace(scorer, adjust=partial(calibration.apply, higher_is_better=info.higher_is_better)),
                 MetricInfo(info.metric, {**info.signature, "calibration": calibration.identity}, True, (0.0, 1.0)),
             )

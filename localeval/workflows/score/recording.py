@@ -1,9 +1,9 @@
-"""Feeds a run's rows to a runner, passing over those that it has, and saves them as they finish."""
+"""Feeds a run's rows to a runner, skipping those that it has, and saves them as they finish."""
 
 import logging
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from localeval.core.errors import LocalevalError, RunIncomplete
@@ -12,7 +12,8 @@ from localeval.core.score import Score
 from localeval.core.serialization import to_json
 from localeval.data.fields import read_row
 from localeval.data.records import Record, record_json
-from localeval.engine.runner import Job, Scorer
+from localeval.engine.runner import Job
+from localeval.engine.scorer import RowJob
 from localeval.report.progress import RowProgress
 from localeval.scoring.diagnosis import DIAGNOSED, LOW, diagnose
 from localeval.store.runs import Store
@@ -26,7 +27,7 @@ logger = logging.getLogger(__name__)
 _SAVE_SECONDS = 1
 _SAVE_ROWS = 4000
 _SAVE_BYTES = 16_000_000
-_MOST_BROKEN_ROWS_TOLD = 10
+_MAX_ROW_WARNINGS = 10
 
 
 class Recorder:
@@ -40,7 +41,7 @@ class Recorder:
         cancelled: threading.Event | None = None,
         quiet: bool = False,
     ) -> None:
-        self._most_broken_rows_told = 0 if quiet else _MOST_BROKEN_ROWS_TOLD
+        self._max_row_warnings = 0 if quiet else _MAX_ROW_WARNINGS
         self._store, self._run, self._progress, self._strict, self._cancelled = store, run, progress, strict, cancelled
         self._diagnosed = {
             info.metric: name
@@ -57,7 +58,7 @@ class Recorder:
     def record(self, records: Iterable[Record], prepared: Prepared) -> None:
         began = work_clock.now()
         try:
-            for finished in prepared.runner.run(self._jobs(records, prepared.scorers)):
+            for finished in prepared.runner.run(self._jobs(records)):
                 self._keep(finished, prepared)
                 if self._cancelled and self._cancelled.is_set():
                     raise RunIncomplete("The call was cancelled.")
@@ -73,7 +74,7 @@ class Recorder:
             fresh = self._rows_scored * (usage.requests / (usage.requests + usage.cached) if usage.requests else 1)
             self._run.rows_per_second = fresh / max(work_clock.now() - began, 1e-6) or None
 
-    def _jobs(self, records: Iterable[Record], scorers: Sequence[Scorer]) -> Iterator[Job]:
+    def _jobs(self, records: Iterable[Record]) -> Iterator[RowJob]:
         run = self._run
         stored_rows = self._store.rows(run)
         stored = next(stored_rows, None)
@@ -97,14 +98,14 @@ class Recorder:
             if isinstance(row, str):
                 if self._strict:
                     raise stopped_by_strict(row)
-                if (broken := broken + 1) <= self._most_broken_rows_told:
+                if (broken := broken + 1) <= self._max_row_warnings:
                     logger.warning("%s. It counts as failed.", row)
-            yield Job(row, scorers, (position, text), len(text))
+            yield Job(row, (position, text), len(text))
 
-    def _keep(self, finished: list[Job], prepared: Prepared) -> None:
+    def _keep(self, finished: list[RowJob], prepared: Prepared) -> None:
         for job in finished:
             diagnosis = self._diagnose(job)
-            scores = {name: stored_score(one) for name, one in job.scores.items()}
+            scores = {name: stored_score(one) for name, one in job.results.items()}
             position, text = job.tag
             self._unsaved.append(StoredRow(position, text, scores, diagnosis, b"".join(job.keys) or None))
             self._unsaved_bytes += job.size
@@ -114,12 +115,12 @@ class Recorder:
         if overdue or len(self._unsaved) >= _SAVE_ROWS or self._unsaved_bytes >= _SAVE_BYTES:
             self._save(prepared)
 
-    def _diagnose(self, job: Job) -> str | None:
+    def _diagnose(self, job: RowJob) -> str | None:
         """The cause also goes into the low scores' details, so that it travels with an exported row."""
-        if not self._diagnosed or isinstance(job.row, str):
+        if not self._diagnosed or isinstance(job.item, str):
             return None
-        scores = {metric: job.scores[name] for metric, name in self._diagnosed.items()}
-        if cause := diagnose(job.row, scores):
+        scores = {metric: job.results[name] for metric, name in self._diagnosed.items()}
+        if cause := diagnose(job.item, scores):
             for score in scores.values():
                 if score.value is not None and score.value < LOW:
                     score.details["diagnosis"] = cause

@@ -3,7 +3,7 @@
 import math
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,11 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 from localeval.core.calibration import Calibration
 from localeval.core.errors import InputError
+from localeval.core.row import Row
 from localeval.core.run import MetricInfo
+from localeval.core.score import Score
 from localeval.engine.cache import Cache, cache_path
 from localeval.engine.judge import Judge, Models, as_judge
 from localeval.engine.metric import Metric, bind
-from localeval.engine.runner import Runner, Scorer
+from localeval.engine.runner import Runner, Task
+from localeval.engine.scorer import row_tasks
 from localeval.judges.catalogue import stages
 from localeval.workflows.score.calibrations import calibrated
 
@@ -39,8 +42,7 @@ class ModelOptions:
 
 @dataclass(frozen=True)
 class Prepared:
-    runner: "Runner | Cluster"
-    scorers: Sequence[Scorer]  # Empty for a cluster, whose workers have their own.
+    runner: "Runner[Row | str, Score] | Cluster[Row | str, Score]"
     metrics: dict[str, MetricInfo]
 
 
@@ -49,9 +51,9 @@ def prepared_runner(metrics: Sequence[Metric], options: ModelOptions) -> Iterato
     if options.workers is not None and (not options.ray or options.workers < 1):
         raise InputError("--workers takes 1 or more, and goes with --ray. Add --ray local, or leave it out.")
     if not options.ray:
-        bound = _bind_all(metrics, options)
-        with closing(Runner(Cache(cache_path() if options.cache else None))) as runner:
-            yield Prepared(runner, [scorer for scorer, _ in bound], {scorer.name: info for scorer, info in bound})
+        tasks_for, infos = _bind_all(metrics, options)
+        with closing(Runner(Cache(cache_path() if options.cache else None), tasks_for)) as runner:
+            yield Prepared(runner, infos)
         return
     if not find_spec("ray"):
         raise InputError(
@@ -70,12 +72,15 @@ def prepared_runner(metrics: Sequence[Metric], options: ModelOptions) -> Iterato
         connected(options.ray),
         closing(Cluster(binder, cache_path() if options.cache else None, gpus_each, options.workers)) as cluster,
     ):
-        yield Prepared(cluster, (), cluster.metrics())
+        yield Prepared(cluster, cluster.metrics())
 
 
-def _bind_all(metrics: Sequence[Metric], options: ModelOptions) -> list[tuple[Scorer, MetricInfo]]:
+def _bind_all(
+    metrics: Sequence[Metric], options: ModelOptions
+) -> tuple[Callable[[Row | str], dict[str, Task[Score]]], dict[str, MetricInfo]]:
     models = Models(options.llm, options.embeddings)
-    return calibrated([bind(metric, models, options.explain) for metric in metrics], options.calibrations)
+    bound = calibrated([bind(metric, models, options.explain) for metric in metrics], options.calibrations)
+    return partial(row_tasks, [scorer for scorer, _ in bound]), {scorer.name: info for scorer, info in bound}
 
 
 def _for_workers(metric: Metric, options: ModelOptions) -> Metric:

@@ -1,7 +1,10 @@
+import helpers
 import pytest
+from forkserver import LIBRARIES, MODEL_LIBRARIES, ForkServer
 from helpers import CHAT_MODEL, KEY, processes_naming, start
+from huggingface_hub import constants
 from hypothesis import HealthCheck, settings
-from standin import StandIn
+from standin import EmptyHub, StandIn
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck), max_examples=40
@@ -9,8 +12,49 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def may_load_models(test):
+    return any(test.get_closest_marker(name) for name in ("model", "vllm", "air_gap"))
+
+
+def pytest_runtest_setup(item):
+    if "browser" in item.fixturenames and not item.get_closest_marker("browser"):
+        pytest.fail("This test uses a browser. Mark it with @pytest.mark.browser.", pytrace=False)
+
+
+@pytest.fixture(scope="session")
+def empty_hub(tmp_path_factory):
+    hub = EmptyHub(tmp_path_factory.mktemp("hub-cache"))
+    yield hub
+    hub.stop()
+
+
+@pytest.fixture
+def tier(request, empty_hub, monkeypatch):
+    """Hides every real model from an unmarked test, and fails the test if it asks for one."""
+    if not may_load_models(request.node):
+        monkeypatch.setenv("HF_ENDPOINT", empty_hub.url)
+        monkeypatch.setenv("HF_HUB_CACHE", empty_hub.cache)
+        monkeypatch.setattr(constants, "ENDPOINT", empty_hub.url)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", empty_hub.cache)
+    empty_hub.asked.clear()
+    yield "model" if may_load_models(request.node) else "quick"
+    if empty_hub.asked:
+        pytest.fail(f"Mark this test with @pytest.mark.model: it asked the hub for {empty_hub.asked[0]}", pytrace=False)
+
+
+@pytest.fixture(scope="session")
+def fork_servers():
+    servers = {}
+    yield servers
+    for one in servers.values():
+        one.stop()
+
+
 @pytest.fixture(autouse=True)
-def own_folder(tmp_path, monkeypatch):
+def own_folder(tmp_path, monkeypatch, tier, fork_servers):
+    if tier not in fork_servers:
+        fork_servers[tier] = ForkServer(LIBRARIES + MODEL_LIBRARIES * (tier == "model"))
+    monkeypatch.setattr(helpers, "fork_server", fork_servers[tier])
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LOCALEVAL_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("LOCALEVAL_JUDGE", "embedded")

@@ -18,9 +18,16 @@ ALL_METRICS = [
     "groundedness", "retrieval_relevance", "exact_match", "token_f1", "token_recall",
 ]  # fmt: skip
 
+fork_server = None  # conftest.py sets the one for each test's tier.
 
-def run(*arguments, status=0, **options):
-    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=900, **options)
+
+def run(*arguments, status=0, fresh=False, **options):
+    """Runs the command. `fresh` starts a new Python, for tests about start-up, imports or the hash seed."""
+    arguments = list(map(str, arguments))
+    if fresh or options or not fork_server or not fork_server.can_run():
+        done = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, timeout=900, **options)
+    else:
+        done = fork_server.run(arguments, timeout=900)
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stderr
     return done
@@ -40,6 +47,7 @@ def in_namespace(script, *flags, **options):
 
 
 def start(*arguments):
+    """Starts the command in a new Python, for tests that signal it or run beside it."""
     return subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 

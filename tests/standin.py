@@ -158,6 +158,30 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
+class EmptyHub(ThreadingHTTPServer):
+    """A model hub that has nothing, and an empty cache folder. `asked` lists the paths of the requests."""
+
+    def __init__(self, cache):
+        super().__init__(("127.0.0.1", 0), _NotFound)
+        self.url, self.cache, self.asked = f"http://127.0.0.1:{self.server_port}", str(cache), []
+        threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()
+
+
+class _NotFound(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.asked.append(self.path)
+        self.send_error(404)
+
+    do_HEAD = do_GET
+
+    def log_message(self, *arguments):
+        pass
+
+
 if __name__ == "__main__":  # As a process of its own, which takes a moment over each answer.
     slow = StandIn(int(sys.argv[1]))
     slow.script = lambda call: time.sleep(0.02)

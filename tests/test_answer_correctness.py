@@ -25,6 +25,7 @@ def test_counts_and_f_score_follow_the_formula(server, said, expected, beta):
     assert value == pytest.approx((1 + beta**2) * tp / ((1 + beta**2) * tp + beta**2 * fn + fp))
 
 
+@pytest.mark.model
 def test_score_blends_f_score_and_cosine(server):
     [(value, _, details)] = scored(numbered_rows(1), "answer_correctness", llm=server.url)
     assert (details["precision"], details["recall"]) == (0.5, 0.5)
@@ -35,6 +36,7 @@ def test_score_blends_f_score_and_cosine(server):
     }  # fmt: skip
 
 
+@pytest.mark.model
 def test_negative_cosine_counts_as_zero():
     others = ["A man is playing a guitar.", "The cat sleeps.", "Two dogs run on a beach.", "She baked a cake."]
     rows = [{"response": "Interest rates fell in the third quarter.", "reference": other} for other in others]
@@ -120,6 +122,7 @@ def test_explain_asks_for_the_reason_before_the_verdict(server):
     assert {tuple(call.fields) for call in server.calls if call.statement} == {("reason", "verdict")}
 
 
+@pytest.mark.model
 def test_semantic_similarity():
     rows = [
         {"response": "The shop opens at nine.", "reference": "The store opens at 9 am."},

@@ -74,7 +74,7 @@ def test_help_and_import_load_nothing_heavy():
         "print(*{'torch', 'transformers', 'pandas', 'numpy', 'aiohttp'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
-    assert "score" in run("--help").stdout
+    assert "score" in run("--help", fresh=True).stdout
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ EXAMPLES = [
 ]
 
 
+@pytest.mark.model
 @pytest.mark.parametrize("code", EXAMPLES)
 def test_example_runs(code, tmp_path, localeval_gate):
     (tmp_path / "examples").symlink_to(ROOT / "examples")

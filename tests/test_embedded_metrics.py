@@ -6,6 +6,8 @@ from helpers import ROOT, scored
 from localeval import evaluate
 from localeval.metrics import answer_correctness, answer_relevancy, correctness, faithfulness, relevance
 
+pytestmark = pytest.mark.model
+
 
 def test_a_fact_on_the_last_of_fifty_pages_is_found():
     page = " ".join(f"Locker {{0}}{n} holds spare cables and is checked on Fridays." for n in range(45))

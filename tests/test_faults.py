@@ -151,6 +151,7 @@ main()
 """
 
 
+@pytest.mark.model
 def test_a_batch_that_runs_out_of_memory_is_halved():
     def limited(most):
         arguments = command_for(SMALL_JUDGE, 8, "--no-cache")

@@ -103,6 +103,7 @@ def test_noise_sensitivity(server):
     assert one(server, "noise_sensitivity", row | {"references": ["A is so.", "A is so. W is so."]})[0] == 0.2
 
 
+@pytest.mark.model
 def test_answer_relevancy_asks_once_and_an_evasive_answer_gets_zero(server):
     reply = {"questions": ["Which?", "Which?", "How tall are giraffes?"], "evasive": False}
     server.script = lambda call: completion(json.dumps(reply))

@@ -169,6 +169,7 @@ def test_a_cancelled_aevaluate_stops_and_can_be_resumed(server):
     assert (result.run_id, result["answer_correctness"]) == (unfinished["run"], [0.5] * 3)
 
 
+@pytest.mark.model
 def test_models_load_once_per_process(caplog):
     AnswerSimilarity().score(response="Warm up.", reference="Get ready.")
     with caplog.at_level("INFO", "localeval"):

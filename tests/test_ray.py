@@ -69,6 +69,7 @@ def own_metrics(own_folder):
     Path("mine.py").write_text(WHERE)
 
 
+@pytest.mark.model
 def test_real_models_on_two_nodes_give_what_one_process_does(address):
     metrics = ["-m", "answer_correctness", "-m", "faithfulness", "-m", "token_f1"]
     rows = [

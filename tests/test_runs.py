@@ -34,13 +34,14 @@ def test_summary_and_output_keep_the_contract(server):
 
 def test_a_second_run_sends_nothing_unless_the_cache_is_bypassed(server):
     command = score_command(server, numbered_rows(3))
-    first, sent = run_json(*command), len(server.calls)
+    first, sent = run_json(*command, fresh=True), len(server.calls)
     second = run_json(*command)
     assert (second["usage"]["requests"], second["usage"]["cached"], len(server.calls)) == (0, 12, sent)
     assert second["metrics"] == first["metrics"]
     assert run_json(*command, "--no-cache")["usage"]["requests"] == 12
 
 
+@pytest.mark.model
 def test_a_cached_run_with_real_models_loads_none():
     rows = [{"response": "It is red.", "reference": "It is crimson."}]
     [(first, *_)] = scored(rows, "answer_correctness")

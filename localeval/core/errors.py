@@ -1,6 +1,6 @@
 """The errors that localeval raises on purpose. Each message names the cause and, where there is one, the fix."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -12,12 +12,16 @@ class InputError(LocalevalError, ValueError):
     """Bad input or usage."""
 
 
+class UnknownKeyword(InputError, TypeError):
+    """It is also a `TypeError`, which is what Python raises for a function that has no `**keywords`."""
+
+
 class RequestFailed(LocalevalError):
     """One request has no valid answer. Its row fails and the run goes on."""
 
 
 class TooLong(RequestFailed):
-    """A prompt is past the model's window, so the caller may try smaller pieces."""
+    """A prompt is past the model's window, so the caller may try smaller chunks."""
 
 
 class CannotWrite(RequestFailed):
@@ -42,6 +46,14 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing when no choice is close."""
     close = get_close_matches(word, list(choices), n=1)
     return f" Did you mean {close[0]}?" if close else ""
+
+
+def check_keywords(function: str, given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise UnknownKeyword(
+                f"{function}() got an unexpected keyword argument {name!r}.{did_you_mean(name, known)}"
+            )
 
 
 def describe(error: BaseException) -> str:

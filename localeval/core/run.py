@@ -66,6 +66,7 @@ class StoredRow:
     scores: dict[str, StoredScore]
     diagnosis: str | None
     answers: bytes | None = None  # The keys of the cached answers that it used, so that they can be erased with it.
+    flat: bool = False  # Its input came from a table, where a list can only be spelled out as text.
 
 
 def output_columns(metric: str) -> tuple[str, str, str]:

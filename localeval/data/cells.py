@@ -7,6 +7,8 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+from localeval.core.row import is_null
+
 _STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
 _PRINTED_LIST = re.compile(rf"(?:array\()?\[\s*+((?:(?:{_STRING})[\s,]*+)*+)\](?:,\s*dtype=[^()]+)?\)?")
 _ABRIDGED_LIST = re.compile(rf"\[\s*+(?:(?:{_STRING})[\s,]*+)++\.\.\.[\s,]*+(?:(?:{_STRING})[\s,]*+)++\]")
@@ -24,7 +26,7 @@ def as_text(value: Any) -> str | None:
     if isinstance(value, str):
         # Half of a surrogate pair, left by text cut in the middle of an emoji, would break every tokenizer.
         return value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    if value is None or (isinstance(value, float) and value != value) or type(value).__name__ in ("NAType", "NaTType"):
+    if is_null(value):
         return None
     if isinstance(value, bool):
         return "true" if value else "false"

@@ -1,38 +1,25 @@
 """Works out which column holds which field, and reads a record's fields."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, get_type_hints
 
 from localeval.core.errors import InputError, did_you_mean
-from localeval.core.row import FIELDS, Row
+from localeval.core.row import FIELDS, Row, alternatives
 from localeval.data.cells import BadCell, as_text, as_texts, is_several, parse_structure
 from localeval.data.records import MAX_FIELD_CHARACTERS, MAX_LIST_ITEMS, Record, past_limit
 
-# A field's own name wins. Two of its other names in one file are ambiguous, unless one is in a later group.
-_SPELLINGS = {
-    "user_input": ("question query", "input prompt questions queries"),
-    "response": (
-        "prediction generated_answer predicted_answer model_answer actual_output model_output model_response",
-        "prediction_text generated_text pred output completion generation predictions responses",
-    ),
-    "reference": (
-        "ground_truth expected expected_answer expected_output expected_response reference_answer gold_answer "
-        "correct_answer ground_truth_answer",
-        "gold target",
-    ),
-    "references": (
-        "ground_truths reference_answers gold_answers golden_answers correct_answers answers.text",
-        "answers",
-    ),
-    "retrieved_contexts": (
-        "contexts retrieved_documents retrieved_context retrieval_context retrieved_docs source_documents",
-        "documents passages chunks docs",
-        "context",
-    ),
-    "id": ("question_id qid example_id row_id", "uid"),
-}
 _EITHER = "answer"
+_INDEX = r"-?\d{1,9}"
+_OFTEN_LABELS = ("truth", "gt")  # These may hold people's verdicts, so any other column for the reference comes first.
+_TYPES = get_type_hints(Row)
+_PARSERS: dict[Any, Callable[[Any], Any]] = {
+    str | None: as_text,
+    tuple[str, ...]: as_texts,
+    tuple[str, ...] | None: as_texts,
+}
+_PARSER_OF = {field: _PARSERS[_TYPES[field]] for field in FIELDS}
 
 
 def _plain(name: Any) -> str:
@@ -41,8 +28,8 @@ def _plain(name: Any) -> str:
 
 
 _GROUPS = {
-    field: [{_plain(name) for name in group.split()} for group in (field, *groups)]
-    for field, groups in _SPELLINGS.items()
+    field: [{_plain(name) for name in group.split()} for group in (field, *declared.aliases)]
+    for field, declared in FIELDS.items()
 }
 _KNOWN = {_EITHER}.union(*(group for groups in _GROUPS.values() for group in groups))
 
@@ -52,7 +39,7 @@ def is_known_column(name: Any, mapped: Collection[str]) -> bool:
 
 
 def standard_field(name: str) -> str:
-    """The field that a key of `--map` stands for. Ragas's old names serve too."""
+    """The field that a key of `--map` stands for. Ragas's old names work too."""
     old = {
         "question": "user_input",
         "answer": "response",
@@ -77,9 +64,10 @@ def map_columns(
     }
     # Naming the reference's column settles it: no other column may override it.
     settled = {"reference", "references"} if mapping.keys() & {"reference", "references"} else set()
+    wanted = {field for need in needed or () for field in alternatives(need)}
     free = [column for column in columns if column not in mapping.values()]
     for field, groups in _GROUPS.items():
-        if field in mapping or field in settled:
+        if field in mapping or field in settled or not (FIELDS[field].always or field in wanted):
             continue
         found = next(filter(None, ([column for column in free if _plain(column) in group] for group in groups)), [])
         if field in found or len(found) == 1:
@@ -91,16 +79,20 @@ def map_columns(
         ):
             raise InputError(
                 f"{source}: {' and '.join(found)} could each be the {field}. "
-                f"Add {_flags((field, column) for column in found)}."
+                f"Add {map_flags((field, column) for column in found)}."
             )
+    either = next((column for column in free if _plain(column) == _EITHER), None)
+    doubtful = not settled and _plain(mapping.get("reference")) in _OFTEN_LABELS
+    if doubtful and ("references" in mapping or (either and "response" in mapping)):
+        del mapping["reference"]
     if "reference" in mapping and "references" not in asked and _plain(mapping.get("references")) == "answers":
         del mapping["references"]  # A guess does not override a column that says what it is.
-    if either := next((column for column in free if _plain(column) == _EITHER), None):
-        _place_answer(either, mapping, needed, source)
+    if either:
+        _assign_answer(either, mapping, needed, source)
     return mapping
 
 
-def _place_answer(column: str, mapping: dict[str, str], needed: Collection[str] | None, source: str) -> None:
+def _assign_answer(column: str, mapping: dict[str, str], needed: Collection[str] | None, source: str) -> None:
     has_reference = bool(mapping.keys() & {"reference", "references"})
     if "response" in mapping:
         if not has_reference:
@@ -114,7 +106,7 @@ def _place_answer(column: str, mapping: dict[str, str], needed: Collection[str] 
     else:
         raise InputError(
             f"{source}: the column {column} could be the response or the reference. "
-            f"Add {_flags([('response', column), ('reference', column)])}."
+            f"Add {map_flags([('response', column), ('reference', column)])}."
         )
 
 
@@ -129,18 +121,49 @@ def existing_column(path: str, columns: Sequence[str], source: str, option: str)
     )
 
 
+def check_path(path: str, records: Sequence[Record], source: str) -> None:
+    """Refuses a path into a column, such as `docs.content`, that leads to nothing in any of these records."""
+    try:
+        found = [value for record in records if (value := value_at(record.values, path)) is not None]
+    except BadCell:
+        return  # That row fails by itself, with its own message.
+    if any(not isinstance(value, list) or value for value in found):
+        return
+    parent, keys = path, list[str]()
+    while "." in parent and not keys:
+        parent = parent.rpartition(".")[0]
+        keys = list(dict.fromkeys(key for record in records for key in _keys(value_at(record.values, parent))))
+    step = path[len(parent) + 1 :].partition(".")[0]
+    problem = f"{source} has nothing at {path} in its first {len(records)} rows."
+    if keys and step not in keys and not re.fullmatch(_INDEX, step):
+        raise InputError(f"{problem}{did_you_mean(step, keys)} The keys of {parent}: {name_columns(keys)}.")
+    if not found:  # Else every list is empty, as it may be.
+        raise InputError(f"{problem} Check that name.")
+
+
+def likelier_column(field: str, records: Sequence[Record], mapping: Mapping[str, str]) -> str | None:
+    """The unused column with text whose name is most like the field's, or else the one that has most text."""
+    sizes: Counter[str] = Counter()
+    for record in records:
+        for column, value in other_columns(record, mapping, ()).items():
+            if isinstance(value, str | list | tuple) and (size := len(str(value or "").strip())):
+                sizes[column] += size
+    names = {_EITHER, _plain(mapping[field])}.union(*_GROUPS[field])
+    return max(sizes, key=lambda one: (any(name in _plain(one) for name in names), sizes[one]), default=None)
+
+
 def name_columns(columns: Sequence[str]) -> str:
     return ", ".join(str(column)[:40] for column in columns[:30]) + ", ..." * (len(columns) > 30)
 
 
-def _flags(pairs: Iterable[tuple[str, str]]) -> str:
+def map_flags(pairs: Iterable[tuple[str, str]]) -> str:
     return " or ".join(
         f"--map {field}={column}" if " " not in column else f"--map '{field}={column}'" for field, column in pairs
     )
 
 
 def value_at(values: Mapping[str, Any], path: str) -> Any:
-    """A column, or something inside one, such as `answers.text` or `choices.0`. None if it is not there."""
+    """A column, or something inside one, such as `answers.text` or `turns.-1`. None if it is not there."""
     if path in values or "." not in path:
         return values.get(path)
     column = max((name for name in values if path.startswith(f"{name}.")), key=len, default=None)
@@ -162,27 +185,31 @@ def read_row(record: Record, mapping: Mapping[str, str], optional: Collection[st
             value = value_at(record.values, column)
             if value is None:
                 continue
-            several = field in ("references", "retrieved_contexts") or (
-                field == "reference" and is_several(value, record.flat)
-            )
-            found = as_texts(value) if several else as_text(value)
+            found = (as_texts if field == "reference" and is_several(value, record.flat) else _PARSER_OF[field])(value)
         except BadCell as error:
             if field in optional:
                 continue
             return f"{record.place}: {column} {error}"
         if found is None:
             continue
+        several = isinstance(found, tuple)
         if several and len(found) > MAX_LIST_ITEMS:
             raise past_limit(f"{record.place}, {column}", "items in a list", MAX_LIST_ITEMS, "Keep fewer of them.")
         if (sum(map(len, found)) if several else len(found)) > MAX_FIELD_CHARACTERS:
             raise past_limit(f"{record.place}, {column}", "characters in a field", MAX_FIELD_CHARACTERS, "Shorten it.")
-        if several and field != "retrieved_contexts":
+        if several and field in ("reference", "references"):
             fields["unanswerable"] = not found and _is_squad_answers(column, value)
             if field == "references" or not fields.get("references"):
                 fields["references"] = found or fields.get("references", ())
         else:
             fields[field] = found
     return Row(**fields)
+
+
+def other_columns(record: Record, mapping: Mapping[str, str], named: Collection[str]) -> dict[str, Any]:
+    """What goes into `Row.extra`: the columns that hold no field, and any that a metric has named."""
+    used = set(mapping.values()).difference(named)
+    return {name: value for name, value in record.values.items() if name not in used}
 
 
 def readable_part(record: Record, mapping: Mapping[str, str]) -> Row:
@@ -195,9 +222,8 @@ def with_standard_names(mapping: Mapping[str, str]) -> dict[str, str]:
     """A mapping that also finds a field which first turns up, under its own name, far into a file."""
     has_reference = mapping.keys() & {"reference", "references"}
     renamed = any(mapping[field] != field for field in has_reference)
-    spare = (
-        field for field in FIELDS if not (renamed and field.startswith("reference")) and field not in mapping.values()
-    )
+    taken = {*mapping.values(), *(("reference", "references") if renamed else ())}
+    spare = (field for field, declared in FIELDS.items() if declared.always and field not in taken)
     return {field: field for field in spare} | dict(mapping)
 
 
@@ -206,15 +232,30 @@ def _is_squad_answers(column: str, value: Any) -> bool:
     return isinstance(value, Mapping) or column.lower() == "answers" or column.endswith(".text")
 
 
-def _inside(value: Any, step: str) -> Any:
+def _structure(value: Any) -> Any:
+    """A value as a mapping or a list, if it can be read as one."""
     if isinstance(value, str):
-        value = parse_structure(value, any_object=True)
+        return parse_structure(value, any_object=True)
     if hasattr(value, "tolist"):
-        value = value.tolist()
+        return value.tolist()
+    return value if isinstance(value, Mapping | list | tuple) else getattr(value, "__dict__", value)
+
+
+def _keys(value: Any) -> list[str]:
+    value = _structure(value)
+    if isinstance(value, list | tuple):
+        return [key for item in value for key in _keys(item)]
+    return list(map(str, value)) if isinstance(value, Mapping) else []
+
+
+def _inside(value: Any, step: str) -> Any:
+    value = _structure(value)
     if isinstance(value, Mapping):
         return value.get(step)
-    if isinstance(value, list | tuple):
-        if step.isdecimal():
-            return value[int(step)] if int(step) < len(value) else None
-        return [_inside(item, step) for item in value]
-    return None
+    if not isinstance(value, list | tuple):
+        return None
+    if re.fullmatch(_INDEX, step):
+        return value[int(step)] if -len(value) <= int(step) < len(value) else None
+    items = [_inside(item, step) for item in value]
+    # A key that no item has is missing. It is not a list of blank texts.
+    return items if not items or any(item is not None for item in items) or step in _keys(value) else None

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from localeval.core.backend import Backend
 from localeval.core.errors import describe
 from localeval.core.requests import Steps
-from localeval.core.row import Row, alternatives
+from localeval.core.row import Row, alternatives, has_field
 from localeval.core.score import Score
 from localeval.engine.runner import Job, Task
 
@@ -51,7 +51,7 @@ def row_tasks(scorers: Sequence[Scorer], row: Row | str) -> dict[str, Task[Score
 def missing_field(row: Row, needs: Iterable[str]) -> Score | None:
     """A missing response is the system's failure. Without any other field, a metric does not apply."""
     for name in needs:
-        if getattr(row, name, None) is None and all(getattr(row, field) is None for field in alternatives(name)):
+        if getattr(row, name, None) is None and not any(has_field(row, field) for field in alternatives(name)):
             return (Score.failed if name == "response" else Score.skipped)(f"the row has no {name}")
     return None
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias, get_type_hints
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
 from localeval.core.errors import InputError, did_you_mean
-from localeval.core.row import FIELDS, alternatives
+from localeval.core.row import EXTRA, FIELDS, alternatives
 from localeval.core.serialization import digest
 
 Model: TypeAlias = Literal["judge", "embedder"]
@@ -34,9 +34,9 @@ class Definition:
     def models(self, parameters: Mapping[str, Any]) -> Collection[Model]:
         return self.uses(parameters) if callable(self.uses) else self.uses
 
-    def lacking(self, fields: Collection[str]) -> str | None:
-        """The first need that these fields do not meet."""
-        present = set(map(_folded, fields))
+    def lacking(self, fields: Collection[str], columns: Collection[str] = ()) -> str | None:
+        """The first need that these fields and columns do not meet."""
+        present = {*map(_folded, fields), *(f"{EXTRA}{column}" for column in columns)}
         return next((need for need in self.needs if present.isdisjoint(alternatives(need))), None)
 
     def parameters(self, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -83,9 +83,11 @@ def metric(
 ) -> Callable[[Callable[..., Any]], Definition]:
     needs = (needs,) if isinstance(needs, str) else tuple(needs)
     for field in {field for need in needs for field in alternatives(need)} - set(FIELDS):
-        raise InputError(
-            f"A metric cannot need {field!r}.{did_you_mean(field, FIELDS)} The fields: {', '.join(FIELDS)}."
-        )
+        if not field.startswith(EXTRA):
+            raise InputError(
+                f"A metric cannot need {field!r}.{did_you_mean(field, FIELDS)} The fields: {', '.join(FIELDS)}. "
+                f'For any other column, write "{EXTRA}{field}".'
+            )
 
     def define(function: Callable[..., Any]) -> Definition:
         if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from localeval.core.row import Row
+from localeval.core.row import EXTRA, Row
 from localeval.scoring.definition import Definition
 from localeval.text.alterations import change_name, change_number, negate
 from localeval.text.evidence import closest_text
@@ -33,7 +33,7 @@ class Probe:
 
 
 def probes_for(row: Row, metric: Definition) -> Iterator[Probe]:
-    needs = " ".join(metric.needs)
+    needs = " ".join(need for need in metric.needs if not need.startswith(EXTRA))
     contexts = row.retrieved_contexts if "retrieved_contexts" in needs else None
     damaged = list(_damaged(row, metric, needs)) if metric.higher_is_better else []
     yield from damaged

@@ -1,7 +1,7 @@
 """Steps that several metrics share."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, Field
@@ -71,7 +71,7 @@ def both_decline(response: str, reference: str) -> bool:
 def identical_reference(row: Row) -> Row:
     """The row with only the reference that equals its response, if there is one: no other can score higher."""
     same = next((text for text in row.references if same_text(text, row.response or "")), None)
-    return row if same is None else Row(row.user_input, row.response, same, retrieved_contexts=row.retrieved_contexts)
+    return row if same is None else replace(row, references=(same,), unanswerable=False)
 
 
 def cosine(first: str, second: str) -> Steps[float]:

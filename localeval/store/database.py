@@ -59,6 +59,15 @@ MIGRATIONS = (
     );
     ALTER TABLE rows ADD COLUMN answers BLOB
     """,
+    # Earlier runs did not record whether their rows came from a table, so the name of their input decides.
+    """
+    ALTER TABLE rows ADD COLUMN flat INTEGER NOT NULL DEFAULT 1;
+    UPDATE rows SET flat = 0 WHERE run IN (
+        SELECT number
+        FROM (SELECT number, iif(json_valid(setup), json_extract(setup, '$.source'), '') AS name FROM runs)
+        WHERE name LIKE '%.json' OR name LIKE '%.jsonl' OR name LIKE '%.parquet'
+    )
+    """,
 )
 _NAME = "runs.sqlite"
 

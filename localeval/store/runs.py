@@ -107,10 +107,10 @@ class Store(StoreFile):
         with transaction(self._database):
             [number] = self._database.execute(f"SELECT {_NUMBER}", (run.id,)).fetchone()
             self._database.executemany(
-                "INSERT INTO rows VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET input = excluded.input, "
-                "diagnosis = excluded.diagnosis, "
+                "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET input = excluded.input, "
+                "diagnosis = excluded.diagnosis, flat = excluded.flat, "
                 "answers = CAST(coalesce(answers, x'') || coalesce(excluded.answers, x'') AS BLOB)",
-                ((number, row.position, row.input, row.diagnosis, row.answers) for row in rows),
+                ((number, row.position, row.input, row.diagnosis, row.answers, row.flat) for row in rows),
             )
             self._database.executemany(
                 "INSERT OR REPLACE INTO scores VALUES (?, ?, ?, ?, ?, ?)",
@@ -204,16 +204,16 @@ class Store(StoreFile):
     def _page(self, run: Run, first: int, most: int) -> list[StoredRow]:
         # Spelled out, because with USING SQLite scans all later scores for each row.
         cursor = self._database.execute(
-            "SELECT rows.position, input, diagnosis, metric, status, value, details "
+            "SELECT rows.position, input, diagnosis, flat, metric, status, value, details "
             "FROM rows LEFT JOIN scores ON scores.run = +rows.run AND scores.position = +rows.position "
             f"WHERE rows.run = {_NUMBER} AND rows.position >= ? ORDER BY rows.position",
             (run.id, first),
         )
         page: list[StoredRow] = []
         size = 0
-        for (position, text, diagnosis), scores in groupby(cursor, key=itemgetter(0, 1, 2)):
-            found = {score[3]: StoredScore(*score[4:]) for score in scores if score[3] is not None}
-            page.append(StoredRow(position, text, found, diagnosis))
+        for (position, text, diagnosis, flat), scores in groupby(cursor, key=itemgetter(0, 1, 2, 3)):
+            found = {score[4]: StoredScore(*score[5:]) for score in scores if score[4] is not None}
+            page.append(StoredRow(position, text, found, diagnosis, flat=bool(flat)))
             size += len(text)
             if len(page) == most or size > _PAGE_BYTES:
                 break

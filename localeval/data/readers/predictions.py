@@ -2,11 +2,13 @@
 
 import logging
 import pickle
+import re
 from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
 from localeval.core.errors import InputError
+from localeval.core.row import FIELDS
 from localeval.data.cells import BadCell, as_text
 from localeval.data.fields import existing_column, map_columns, name_columns, standard_field, value_at
 from localeval.data.readers.json import PREDICTION
@@ -21,7 +23,7 @@ _TABLES = """
 CREATE TABLE predictions (id TEXT PRIMARY KEY, place TEXT, columns BLOB);
 CREATE TABLE seen (id TEXT PRIMARY KEY, place TEXT)
 """
-_OWN_FIELDS = ("response", "retrieved_contexts")  # What a system produces. The dataset decides the rest.
+_OWN_FIELDS = [field for field, declared in FIELDS.items() if declared.from_system]  # The dataset decides the rest.
 
 
 class Join:
@@ -109,14 +111,20 @@ class Join:
     def _add_prediction(self, record: Record, key: str) -> None:
         found = None
         if (name := _id(record, key)) is not None:
-            self._insert_once("seen", name, record)
-            found = self._database.execute("SELECT columns FROM predictions WHERE id = ?", (name,)).fetchone()
+            # pandas writes the id 1 as 1.0 once its column has a gap. An exact match comes first.
+            whole = re.fullmatch(r"(-?\d+)(\.0)?", name)
+            other = whole and (whole[1] if whole[2] else f"{name}.0")
+            found = self._prediction(name) or (other and self._prediction(other))
+            self._insert_once("seen", found[1] if found else name, record)
         if found:
             added = pickle.loads(found[0])
             record.values |= {self._beside(column): value for column, value in added.items()}
         else:
             record.values |= dict.fromkeys(self._names.values())
             record.unmatched = f"{self._name} has no prediction for {key} {name}" if name else f"no {key}"
+
+    def _prediction(self, name: str) -> Any:
+        return self._database.execute("SELECT columns, id FROM predictions WHERE id = ?", (name,)).fetchone()
 
     def _beside(self, column: str) -> str:
         while column in self._taken:

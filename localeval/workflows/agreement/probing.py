@@ -2,11 +2,14 @@
 
 import logging
 from collections import defaultdict
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
-from localeval.core.row import Row
+from localeval.core.row import Row, extra_columns
 from localeval.core.score import Score
 from localeval.core.serialization import to_json
+from localeval.data.fields import other_columns
 from localeval.engine.metric import Metric
 from localeval.engine.runner import Job
 from localeval.engine.scorer import missing_field
@@ -25,7 +28,11 @@ _NOTICEABLE = 0.05
 
 def make_probes(table: Table, metric: Metric) -> list[Probe]:
     definition = metric._definition
-    rows = (table.row(table.records[position]) for position in range(min(len(table), MOST_ROWS)))
+    named = extra_columns(definition.needs)
+    rows = (
+        replace(table.row(record), extra=other_columns(record, table.mapping, named) if definition.code else {})
+        for record in islice(table.records, MOST_ROWS)
+    )
     probes = [
         probe for row in rows if not missing_field(row, definition.needs) for probe in probes_for(row, definition)
     ]

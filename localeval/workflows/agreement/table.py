@@ -17,6 +17,8 @@ from localeval.data.records import HEAD_ROWS, Record, Source, Spool, past_limit,
 from localeval.workflows.score.inputs import InputOptions
 
 MAX_ROWS = 1_000_000
+# Label sheets store a digest of these, so this list stays as it is when a row gains fields.
+_KEY_FIELDS = ("user_input", "response", "reference", "references", "retrieved_contexts", "id", "unanswerable")
 
 
 class Table:
@@ -65,7 +67,7 @@ class Table:
     def cells(self, column: str) -> Iterator[tuple[Record, Any]]:
         return ((record, value_at(record.values, column)) for record in self.records)
 
-    def row(self, record: Record, fields: Sequence[str] = FIELDS, side: int = 0) -> Row:
+    def row(self, record: Record, fields: Iterable[str] = FIELDS, side: int = 0) -> Row:
         mapping = self.mapping | ({"response": self.pair[side]} if self.pair else {})
         return readable_part(record, {field: mapping[field] for field in fields if field in mapping})
 
@@ -75,8 +77,9 @@ class Table:
 
     def key(self, record: Record) -> str:
         """Finds a row again by its text, in any file. The letter keeps a spreadsheet from making it a number."""
-        sides = [replace(self.row(record, side=side), id=None) for side in range(len(self.column_maps))]
-        return f"r{digest(sides if sides[0] != Row() else record.values)[:16]}"
+        rows = [replace(self.row(record, _KEY_FIELDS, side), id=None) for side in range(len(self.column_maps))]
+        sides = [{name: getattr(row, name) for name in _KEY_FIELDS} for row in rows]
+        return f"r{digest(sides if rows[0] != Row() else record.values)[:16]}"
 
     def _noted(self, records: Iterable[Record]) -> Iterator[Record]:
         for count, record in enumerate(records):

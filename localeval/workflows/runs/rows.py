@@ -29,7 +29,7 @@ def complete_run(store: Store, id_or_name: str) -> Run:
 
 
 def stored_record(stored: StoredRow) -> Record:
-    return Record(decoder.decode(stored.input), "row", stored.position + 1, flat=True)
+    return Record(decoder.decode(stored.input), "row", stored.position + 1, flat=stored.flat)
 
 
 def stored_fields(run: Run, stored: StoredRow) -> Row:
@@ -43,6 +43,7 @@ def describe_row(run: Run, stored: StoredRow) -> dict[str, Any]:
         if (score := stored.scores.get(name))
     }
     fields = asdict(stored_fields(run, stored))
+    del fields["extra"]
     return {"row": stored.position + 1, **fields, "diagnosis": stored.diagnosis, "scores": scores}
 
 

@@ -5,11 +5,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from localeval.core.errors import InputError
-from localeval.core.row import Row, alternatives
+from localeval.core.errors import InputError, did_you_mean
+from localeval.core.row import EXTRA, FIELDS, Row, alternatives
 from localeval.core.run import output_columns
 from localeval.core.serialization import digest
-from localeval.data.fields import existing_column, map_columns, name_columns, read_row, value_at, with_standard_names
+from localeval.data.fields import (
+    check_path,
+    existing_column,
+    likelier_column,
+    map_columns,
+    map_flags,
+    name_columns,
+    read_row,
+    with_standard_names,
+)
 from localeval.data.records import HEAD_ROWS, Record, Source, record_json
 from localeval.engine.metric import Metric, from_definition
 from localeval.scoring.builtin import BUILT_IN, MAIN
@@ -18,7 +27,7 @@ from localeval.workflows.score.inputs import InputOptions
 logger = logging.getLogger(__name__)
 
 
-_OPTIONAL = ("user_input", "retrieved_contexts", "id")
+_OPTIONAL = FIELDS.keys() - {"response", "reference", "references"}
 _HEAD_CHARACTERS = 50_000_000
 
 
@@ -53,8 +62,7 @@ def plan_run(
     mapping = map_columns(columns, column_map, needed, source.name)
     group_by = group_by and existing_column(group_by, columns, source.name, "--group-by")
     for path in {*mapping.values(), *filter(None, [group_by])} - set(columns):
-        if all(value_at(record.values, path) is None for record in whole):
-            raise InputError(f"{source.name} has nothing at {path} in its first {len(head)} rows. Check that name.")
+        check_path(path, whole, source.name)
     # A column that merely has a likely name, such as a `context` of settings, must not fail rows that do not need it.
     guessed = {field for field, column in mapping.items() if column != field and column not in column_map.values()}
     optional = guessed.intersection(_OPTIONAL).difference(needed or ())
@@ -86,8 +94,9 @@ def plan_run(
         logger.info("Metrics that the columns allow: %s", ", ".join(metric.name for metric in metrics))
     optional -= {field for metric in metrics for field in metric._definition.needs}
     for metric in metrics:
-        if need := metric._definition.lacking(mapping):
+        if need := metric._definition.lacking(mapping, columns):
             raise _lacks(source, columns, need, f"{metric.name} needs {need}", filled)
+    _warn_of_blank_fields(metrics, mapping, matched, readable, inputs)
     check_names([metric.name for metric in metrics], columns, source.name)
     return Plan(
         chain(head, source.records),
@@ -101,7 +110,7 @@ def plan_run(
 
 
 def stopped_by_strict(problem: str) -> InputError:
-    return InputError(f"{problem}. Mend that row, or leave out --strict to count it as failed.")
+    return InputError(f"{problem}. Repair that row, or leave out --strict to count it as failed.")
 
 
 def check_names(names: Sequence[str], columns: Iterable[str], place: str) -> None:
@@ -133,11 +142,36 @@ def _read_head(source: Source) -> tuple[list[Record], str, float]:
 
 
 def _filled_fields(rows: Iterable[Row]) -> set[str]:
-    fields = ("user_input", "response", "reference", "retrieved_contexts")
-    return {field for row in rows for field in fields if getattr(row, field)}
+    return {field for row in rows for field in FIELDS if getattr(row, field)}
+
+
+def _warn_of_blank_fields(
+    metrics: Sequence[Metric],
+    mapping: Mapping[str, str],
+    records: Sequence[Record],
+    rows: Sequence[Row],
+    inputs: InputOptions,
+) -> None:
+    """A column with no text in any row is more often the wrong column than a system that never answers."""
+    needed = {field for metric in metrics for need in metric._definition.needs for field in alternatives(need)}
+    for field, column in mapping.items():
+        values = [getattr(row, field) for row in rows]
+        if field not in needed or any("".join(value or "").strip() for value in values):
+            continue
+        if inputs.predictions is not None and FIELDS[field].from_system and all(value is None for value in values):
+            continue  # The predictions may cover only later rows.
+        likelier = likelier_column(field, records, mapping)
+        fix = f"Did you mean {map_flags([(field, likelier)])}?" if likelier else "Check that it is the right column."
+        logger.warning("The %s column, %s, is blank in all of the first %d rows. %s", field, column, len(rows), fix)
 
 
 def _lacks(source: Source, columns: Sequence[str], field: str, who: str, filled: set[str]) -> InputError:
+    if field.startswith(EXTRA):
+        column = alternatives(field)[0].removeprefix(EXTRA)
+        return InputError(
+            f"{who}, and {source.name} has no column {column}.{did_you_mean(column, columns)} "
+            f"Its columns: {name_columns(columns)}."
+        )
     possible = [name for name, definition in BUILT_IN.items() if not definition.lacking(filled)]
     return InputError(
         f"{who}, and {source.name} has no {field} column. Its columns: {name_columns(columns)}. "

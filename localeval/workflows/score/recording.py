@@ -10,7 +10,7 @@ from localeval.core.errors import LocalevalError, RunIncomplete
 from localeval.core.run import Run, StoredRow, StoredScore
 from localeval.core.score import Score
 from localeval.core.serialization import to_json
-from localeval.data.fields import read_row
+from localeval.data.fields import other_columns, read_row
 from localeval.data.records import Record, record_json
 from localeval.engine.runner import Job
 from localeval.engine.scorer import RowJob
@@ -58,7 +58,7 @@ class Recorder:
     def record(self, records: Iterable[Record], prepared: Prepared) -> None:
         began = work_clock.now()
         try:
-            for finished in prepared.runner.run(self._jobs(records)):
+            for finished in prepared.runner.run(self._jobs(records, prepared.extra)):
                 self._keep(finished, prepared)
                 if self._cancelled and self._cancelled.is_set():
                     raise RunIncomplete("The call was cancelled.")
@@ -74,7 +74,7 @@ class Recorder:
             fresh = self._rows_scored * (usage.requests / (usage.requests + usage.cached) if usage.requests else 1)
             self._run.rows_per_second = fresh / max(work_clock.now() - began, 1e-6) or None
 
-    def _jobs(self, records: Iterable[Record]) -> Iterator[RowJob]:
+    def _jobs(self, records: Iterable[Record], extra: set[str] | None) -> Iterator[RowJob]:
         run = self._run
         stored_rows = self._store.rows(run)
         stored = next(stored_rows, None)
@@ -100,14 +100,16 @@ class Recorder:
                     raise stopped_by_strict(row)
                 if (broken := broken + 1) <= self._max_row_warnings:
                     logger.warning("%s. It counts as failed.", row)
-            yield Job(row, (position, text), len(text))
+            elif extra is not None:
+                row.extra = other_columns(record, run.mapping, extra)
+            yield Job(row, (position, text, record.flat), len(text))
 
     def _keep(self, finished: list[RowJob], prepared: Prepared) -> None:
         for job in finished:
             diagnosis = self._diagnose(job)
             scores = {name: stored_score(one) for name, one in job.results.items()}
-            position, text = job.tag
-            self._unsaved.append(StoredRow(position, text, scores, diagnosis, b"".join(job.keys) or None))
+            position, text, flat = job.tag
+            self._unsaved.append(StoredRow(position, text, scores, diagnosis, b"".join(job.keys) or None, flat))
             self._unsaved_bytes += job.size
         self._rows_scored += len(finished)
         self._progress.advance(len(finished))

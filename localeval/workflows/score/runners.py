@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from localeval.core.calibration import Calibration
 from localeval.core.errors import InputError
-from localeval.core.row import Row
+from localeval.core.row import Row, extra_columns
 from localeval.core.run import MetricInfo
 from localeval.core.score import Score
 from localeval.engine.cache import Cache, cache_path
@@ -44,16 +44,19 @@ class ModelOptions:
 class Prepared:
     runner: "Runner[Row | str, Score] | Cluster[Row | str, Score]"
     metrics: dict[str, MetricInfo]
+    extra: set[str] | None  # The other columns that the metrics name, or None if no metric can read any.
 
 
 @contextmanager
 def prepared_runner(metrics: Sequence[Metric], options: ModelOptions) -> Iterator[Prepared]:
     if options.workers is not None and (not options.ray or options.workers < 1):
         raise InputError("--workers takes 1 or more, and goes with --ray. Add --ray local, or leave it out.")
+    own = [metric._definition for metric in metrics if metric._definition.code]
+    extra = extra_columns([need for definition in own for need in definition.needs]) if own else None
     if not options.ray:
         tasks_for, infos = _bind_all(metrics, options)
         with closing(Runner(Cache(cache_path() if options.cache else None), tasks_for)) as runner:
-            yield Prepared(runner, infos)
+            yield Prepared(runner, infos, extra)
         return
     if not find_spec("ray"):
         raise InputError(
@@ -72,7 +75,7 @@ def prepared_runner(metrics: Sequence[Metric], options: ModelOptions) -> Iterato
         connected(options.ray),
         closing(Cluster(binder, cache_path() if options.cache else None, gpus_each, options.workers)) as cluster,
     ):
-        yield Prepared(cluster, cluster.metrics())
+        yield Prepared(cluster, cluster.metrics(), extra)
 
 
 def _bind_all(

@@ -1,8 +1,8 @@
 """The built-in metrics: a ready-made instance of each, and the classes that Ragas programs use."""
 
 import warnings
-from typing import Any
 
+from localeval.engine.judge import EmbedderLike, JudgeLike
 from localeval.engine.metric import Metric
 from localeval.engine.metric import from_definition as _ready_made
 from localeval.scoring.builtin import BUILT_IN as _BUILT_IN
@@ -19,75 +19,177 @@ __all__ = [
 
 
 class AnswerCorrectness(Metric):
-    """Takes `weights=[0.75, 0.25]`, for the statements and the cosine, `beta=1.0` and `soft=False`."""
+    """The F-score of the response's statements against the reference's, blended with the cosine of the two texts.
+
+    Args:
+        weights: Those of the F-score and the cosine. The default is `[0.75, 0.25]`.
+        beta: How many times as much recall counts as precision. The default is 1.
+        soft: With True, a statement counts by the probability that it is supported.
+
+    Raises:
+        InputError: A parameter is unknown, or its value is not valid.
+
+    Example:
+        >>> from localeval.metrics import AnswerCorrectness
+        >>> AnswerCorrectness(weights=[1, 0])
+        answer_correctness(weights=[1, 0])
+    """
 
     _definition = _BUILT_IN["answer_correctness"]
 
 
 class SemanticSimilarity(Metric):
-    """Takes `threshold=None`. With one, the score is 1 or 0."""
+    """The cosine of the response's and the reference's embeddings.
+
+    Args:
+        threshold: With one, the score is 1 from that cosine up, and otherwise 0.
+
+    Raises:
+        InputError: A parameter is unknown, or its value is not valid.
+
+    Example:
+        >>> from localeval.metrics import SemanticSimilarity
+        >>> SemanticSimilarity(threshold=0.8)
+        semantic_similarity(threshold=0.8)
+    """
 
     _definition = _BUILT_IN["semantic_similarity"]
 
 
 class FactualCorrectness(Metric):
-    """Takes `mode="f1"` (or "precision", "recall") and `beta=1.0`."""
+    """Precision over the response's statements, recall over the reference's, or their F-score.
+
+    Args:
+        mode: "f1" (the default), "precision" or "recall".
+        beta: How many times as much recall counts as precision. The default is 1.
+        atomicity: Accepted for Ragas programs. A text is split once for all metrics, so it has no effect.
+        coverage: Likewise.
+
+    Raises:
+        InputError: A parameter is unknown, or its value is not valid.
+
+    Example:
+        >>> from localeval.metrics import FactualCorrectness
+        >>> FactualCorrectness(mode="recall")
+        factual_correctness(mode='recall')
+    """
 
     _definition = _BUILT_IN["factual_correctness"]
 
-    def __init__(self, *models: Any, atomicity: str = "low", coverage: str = "low", **settings: Any) -> None:
+    def __init__(
+        self,
+        llm: JudgeLike | None = None,
+        embeddings: EmbedderLike | None = None,
+        *,
+        name: str | None = None,
+        atomicity: str = "low",
+        coverage: str = "low",
+        **parameters: object,
+    ) -> None:
         if (atomicity, coverage) != ("low", "low"):
             warnings.warn("atomicity and coverage have no effect: a text is split once for all metrics.", stacklevel=2)
-        super().__init__(*models, **settings)
+        super().__init__(llm, embeddings, name=name, **parameters)
 
 
 class Faithfulness(Metric):
-    """Takes `soft=False`. With True, a statement counts by its probability."""
+    """The share of the response's statements that the contexts support.
+
+    Args:
+        soft: With True, a statement counts by the probability that it is supported.
+
+    Raises:
+        InputError: A parameter is unknown, or its value is not valid.
+
+    Example:
+        >>> from localeval.metrics import Faithfulness
+        >>> Faithfulness(soft=True)
+        faithfulness(soft=True)
+    """
 
     _definition = _BUILT_IN["faithfulness"]
 
 
 class AnswerRelevancy(Metric):
-    """Takes `strictness=3`, the number of questions."""
+    """How like the real question those are that the judge would guess from the response alone.
+
+    Args:
+        strictness: The number of questions, from 1 to 10. The default is 3.
+
+    Raises:
+        InputError: A parameter is unknown, or its value is not valid.
+
+    Example:
+        >>> from localeval.metrics import AnswerRelevancy
+        >>> AnswerRelevancy(strictness=1)
+        answer_relevancy(strictness=1)
+    """
 
     _definition = _BUILT_IN["answer_relevancy"]
 
 
 class ContextPrecision(Metric):
+    """How high the contexts that help to reach the reference, or else the response, are ranked."""
+
     _definition = _BUILT_IN["context_precision"]
 
 
 class ContextUtilization(Metric):
+    """How high the contexts that help to reach the response are ranked."""
+
     _definition = _BUILT_IN["context_utilization"]
 
 
 class ContextRecall(Metric):
+    """The share of the reference's statements that the contexts support."""
+
     _definition = _BUILT_IN["context_recall"]
 
 
 class NoiseSensitivity(Metric):
-    """Takes `mode="relevant"` (or "irrelevant"). Lower is better."""
+    """The share of the response's statements that are wrong and come from the contexts. Lower is better.
+
+    Args:
+        mode: Which contexts count: the "relevant" ones (the default) or the "irrelevant" ones.
+
+    Raises:
+        InputError: A parameter is unknown, or its value is not valid.
+
+    Example:
+        >>> from localeval.metrics import NoiseSensitivity
+        >>> NoiseSensitivity(mode="irrelevant")
+        noise_sensitivity(mode='irrelevant')
+    """
 
     _definition = _BUILT_IN["noise_sensitivity"]
 
 
 class AnswerSimilarity(SemanticSimilarity):
+    """`SemanticSimilarity`, under another name that Ragas gives it."""
+
     _default_name = "answer_similarity"
 
 
 class LLMContextPrecisionWithReference(ContextPrecision):
+    """`ContextPrecision`, under another name that Ragas gives it."""
+
     _default_name = "llm_context_precision_with_reference"
 
 
 class LLMContextPrecisionWithoutReference(ContextUtilization):
+    """`ContextUtilization`, under another name that Ragas gives it."""
+
     _default_name = "llm_context_precision_without_reference"
 
 
 class ContextPrecisionWithReference(ContextPrecision):
+    """`ContextPrecision`, under another name that Ragas gives it."""
+
     _default_name = "context_precision_with_reference"
 
 
 class ContextPrecisionWithoutReference(ContextUtilization):
+    """`ContextUtilization`, under another name that Ragas gives it."""
+
     _default_name = "context_precision_without_reference"
 
 

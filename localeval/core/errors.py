@@ -5,11 +5,11 @@ from difflib import get_close_matches
 
 
 class LocalevalError(Exception):
-    """The base of every error that localeval raises on purpose."""
+    """The base of every error that localeval raises on purpose. Its message names the cause and the fix."""
 
 
 class InputError(LocalevalError, ValueError):
-    """Bad input or usage."""
+    """Bad input or usage. It is also a `ValueError`."""
 
 
 class UnknownKeyword(InputError, TypeError):

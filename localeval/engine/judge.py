@@ -5,13 +5,21 @@ import os
 from collections.abc import Mapping
 from functools import cached_property
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from localeval.core.backend import Backend
 from localeval.core.errors import InputError
+from localeval.core.protocols import (
+    LangchainEmbeddings,
+    LangchainModel,
+    LlamaIndexEmbeddings,
+    LlamaIndexModel,
+    PathLike,
+)
 from localeval.inference.event_loop import run_on_loop
 from localeval.judges.catalogue import embedder_settings, judge_settings
 from localeval.judges.registry import backend_for
+from localeval.judges.wrappers.base import WrappedChat, WrappedEmbedder
 from localeval.judges.wrappers.frameworks import wrap_chat, wrap_embedder
 
 if TYPE_CHECKING:
@@ -71,6 +79,10 @@ class Judge:
 
     def __repr__(self) -> str:
         return f"Judge({self._settings.spec!r})"
+
+
+JudgeLike: TypeAlias = PathLike | Judge | WrappedChat | LangchainModel | LlamaIndexModel
+EmbedderLike: TypeAlias = PathLike | WrappedEmbedder | LangchainEmbeddings | LlamaIndexEmbeddings
 
 
 def as_judge(llm: Any) -> Any:

@@ -21,7 +21,7 @@ from localeval.data.readers.sources import as_values
 from localeval.data.records import Record
 from localeval.engine import background
 from localeval.engine.cache import Cache, cache_path
-from localeval.engine.judge import Models, embedder_backend, judge_backend
+from localeval.engine.judge import EmbedderLike, JudgeLike, Models, embedder_backend, judge_backend
 from localeval.engine.runner import Job, Runner
 from localeval.engine.scorer import RowJob, Scorer, missing_field, row_tasks
 from localeval.scoring.definition import Definition, Model
@@ -58,7 +58,13 @@ class Metric:
     _definition: Definition
 
     def __init__(
-        self, /, llm: Any = None, embeddings: Any = None, *, name: str | None = None, **parameters: object
+        self,
+        /,
+        llm: JudgeLike | None = None,
+        embeddings: EmbedderLike | None = None,
+        *,
+        name: str | None = None,
+        **parameters: object,
     ) -> None:
         self.llm, self.embeddings = llm, embeddings
         self.name = name or self._default_name or self._definition.name

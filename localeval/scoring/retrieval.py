@@ -33,7 +33,7 @@ _TEMPLATE = "useful_context"
     version=1, needs=("retrieved_contexts", "reference or response"), uses=["judge"], templates=[_TEMPLATE], bounds=UNIT
 )
 def context_precision(row: Row) -> Steps[Score]:
-    """How high the contexts that help to reach the reference are ranked. With no reference, the response serves."""
+    """How high the contexts that help to reach the reference are ranked. With no reference, the response is used."""
     if row.references:
         return (yield from best_of(row, (_ranking(row, reference, "reference") for reference in row.references)))
     return (yield from _ranking(row, row.response or "", "response"))

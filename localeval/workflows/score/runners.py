@@ -98,6 +98,7 @@ def _for_workers(metric: Metric, options: ModelOptions) -> Metric:
 
 
 def _gpus_wanted(metric: Metric) -> int:
-    if own := [stage for stage in stages(metric.llm._settings) if stage.kind != "url"] if metric.llm else []:
+    judges = stages(metric.llm._settings) if isinstance(metric.llm, Judge) else []
+    if own := [stage for stage in judges if stage.kind != "url"]:
         return max(math.prod(int(stage.engine.get(name, 1)) for name in _PARALLEL_SIZES) for stage in own)
     return int("embedder" in metric._models())

@@ -40,7 +40,7 @@ class ScoreOptions:
     no_text: bool = False
     show_progress: bool = True
     cancelled: threading.Event | None = None
-    content: str | None = None  # A digest of all the rows. With it, a complete run of the same rows serves again.
+    content: str | None = None  # A digest of all the rows. With it, a complete run of the same rows is reused.
 
 
 def score(data: Any, options: ScoreOptions) -> Run:

@@ -129,7 +129,7 @@ class Weights:
         return folder
 
     def _missing(self, why: str) -> InputError:
-        option = "--embedder" if getattr(self._owner, "kind", "") == "embedder" else "--judge"
+        option = getattr(self._owner, "option", "--judge")
         spec = shlex.quote(getattr(self._owner, "spec", "") or self.ref.model)
         bundle = current_bundle()
         return InputError(

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 EMBEDDED_JUDGE = "embedded"
 DEFAULT_EMBEDDER = "minilm-multilingual"
-_USABLE_SHARE = 0.92  # A card sold as 24 GB reports about 22.5.
+_USABLE_FRACTION = 0.92  # A card sold as 24 GB reports about 22.5.
 
 
 @cache
@@ -34,10 +34,10 @@ def judge_settings(spec: str | None, **overrides: Any) -> tuple[Settings, str | 
         choice = f"Judge: {spec}, because {why}."
     assert spec is not None
     settings = _named(spec) or _from_spec(spec)
-    if settings.kind == "embedder":
+    if settings.is_embedder:
         raise InputError(f"{spec} is an embedder, not a judge. Pass it as --embedder.")
     given = {name: value for name, value in overrides.items() if value is not None}
-    if "model" in given and settings.kind not in ("url", "cascade"):
+    if "model" in given and settings.has_weights:
         raise InputError("--judge-model picks among the models of a judge URL. Otherwise write --judge vllm:MODEL.")
     given["engine"] = {
         name.lstrip("-").replace("_", "-"): value
@@ -48,11 +48,11 @@ def judge_settings(spec: str | None, **overrides: Any) -> tuple[Settings, str | 
 
 def stages(settings: Settings) -> list[Settings]:
     """The judges that do the work: a cascade's two, of which the second gets its options, or else itself."""
-    if settings.kind != "cascade":
+    if not settings.is_cascade:
         return [settings]
     named = {"model", "engine", "prompts", "concurrency", "trust_remote_code"}
     options = settings.model_dump(include=named, exclude_defaults=True)
-    if any((_named(spec) or _from_spec(spec)).kind == "cascade" for spec in settings.judges):
+    if any((_named(spec) or _from_spec(spec)).is_cascade for spec in settings.judges):
         raise InputError("A cascade cannot hold another. Name two plain judges.")
     return [
         judge_settings(settings.judges[0], fast=settings.fast or None)[0],
@@ -67,7 +67,7 @@ def embedder_settings(spec: str | None) -> Settings:
         if spec != DEFAULT_EMBEDDER:
             logger.info("Embedder: %s, because it is the bundle's.", spec)
     settings = _named(spec) or make_settings({"kind": "embedder", "model": spec.removeprefix("hf:")}, "--embedder")
-    if settings.kind != "embedder":
+    if not settings.is_embedder:
         raise InputError(f"{spec} is a judge, not an embedder. Pass it as --judge.")
     return settings.model_copy(update={"spec": spec})
 
@@ -76,7 +76,7 @@ def fits(needs: Needs, cards: Sequence[Gpu]) -> bool:
     """Whether these GPUs suffice, by their total memory and not by what is free today."""
     first = cards[: needs.gpus]
     return len(first) == needs.gpus and all(
-        gpu.memory_gb >= needs.memory_gb * _USABLE_SHARE and gpu.compute_capability >= needs.compute_capability
+        gpu.memory_gb >= needs.memory_gb * _USABLE_FRACTION and gpu.compute_capability >= needs.compute_capability
         for gpu in first
     )
 
@@ -102,7 +102,7 @@ def auto_judge() -> tuple[str, str]:
     if (bundle := current_bundle()) and best not in bundle.manifest.judges:
         for spec in bundle.manifest.judges:
             settings = _named(spec) or _from_spec(spec)
-            if fits(settings.needs, gpus()) and (settings.kind != "vllm" or vllm_executable()):
+            if fits(settings.needs, gpus()) and (not settings.needs_vllm or vllm_executable()):
                 return spec, "it is the first of the bundle's judges that can run here"
     return best, why
 

@@ -17,7 +17,7 @@ Answer = TypeVar("Answer")
 _CLEAR_MATCH = 0.6
 _CANDIDATES = 2
 _LARGEST_WAVE = 16
-_FOCUS_SHARE = 0.6
+_FOCUS_FRACTION = 0.6
 
 
 async def verify_in_chunks(
@@ -26,7 +26,7 @@ async def verify_in_chunks(
     """One verdict per statement. A statement is unsupported only once every piece has been read."""
     evidence = Evidence(request.evidence)
     chunks = evidence.chunks(tokens)
-    focus_tokens = focus_tokens or int(tokens * _FOCUS_SHARE)
+    focus_tokens = int(tokens * _FOCUS_FRACTION) if focus_tokens is None else focus_tokens
     # A first look at less text is cheaper and surer, unless all of it is hardly longer.
     long = len(chunks) > 1 or sum(map(evidence.size, chunks)) > 2 * focus_tokens
 
@@ -34,7 +34,7 @@ async def verify_in_chunks(
         order = chunks
         if long:
             # The closest sentences come first, and together: the parts of one fact may lie pages apart.
-            focus = evidence.closest(statement, focus_tokens)
+            focus = evidence.closest(statement, focus_tokens) if focus_tokens else ()
             order = list(dict.fromkeys(filter(None, [focus, *evidence.ranked(statement, chunks)])))
         read: list[Verdict] = []
         done = 0

@@ -36,11 +36,11 @@ def close_backends() -> None:
 
 def _build(settings: Settings) -> Backend:
     # Each kind imports only its own libraries.
-    if settings.kind == "embedder":
+    if settings.is_embedder:
         from localeval.judges.embedder import Embedder
 
         return Embedder(settings)
-    if settings.kind == "cascade":
+    if settings.is_cascade:
         from localeval.judges.cascade import Cascade
 
         first, second = map(backend_for, stages(settings))
@@ -59,7 +59,7 @@ def _build(settings: Settings) -> Backend:
     from localeval.judges.chat.openai import ServerModel
     from localeval.judges.vllm.server import ManagedModel
 
-    model = (ManagedModel if settings.kind == "vllm" else ServerModel)(settings, templates)
+    model = (ManagedModel if settings.needs_vllm else ServerModel)(settings, templates)
     return ChatJudge(model, templates, settings.fast, settings.joint_verdicts)
 
 

@@ -1,4 +1,4 @@
-"""The form of a catalogue entry, which is also that of a user's own judge or embedder file."""
+"""The schema of a catalogue entry, which is also that of a user's own judge or embedder file."""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -19,6 +19,7 @@ _KINDS_BY_KEY = {
     "thinking": ("vllm", "url"),
     "joint_verdicts": ("vllm", "url"),
     "second_reader": ("verifier",),
+    "verifier_format": ("verifier",),
     "judges": ("cascade",),
     "doubt": ("cascade",),
 }
@@ -36,7 +37,13 @@ class Needs(_Table):
     compute_capability: float = 0
 
 
-class Settings(ModelRef):
+class Reader(ModelRef):
+    """A model and, if it is a verifier, the name of its format."""
+
+    verifier_format: str | None = None
+
+
+class Settings(Reader):
     format: int = 1  # What a file without one means, for good.
     kind: Literal["vllm", "url", "hf", "verifier", "cascade", "embedder"]
 
@@ -49,7 +56,7 @@ class Settings(ModelRef):
     judges: list[str] = Field(default=[])  # A cascade's two.
     doubt: tuple[float, float] = (0.1, 0.9)
     engine: dict[str, Any] = Field(default={})
-    second_reader: ModelRef | None = None
+    second_reader: Reader | None = None
     prompts: str | None = None
     concurrency: int | None = Field(default=None, ge=1)
 
@@ -61,18 +68,50 @@ class Settings(ModelRef):
     auto_rank: int | None = None
     measured: dict[str, str] = Field(default={})
 
+    @property
+    def is_embedder(self) -> bool:
+        return self.kind == "embedder"
+
+    @property
+    def is_cascade(self) -> bool:
+        return self.kind == "cascade"
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether the model runs in a server that localeval did not start."""
+        return self.kind == "url"
+
+    @property
+    def needs_vllm(self) -> bool:
+        return self.kind == "vllm"
+
+    @property
+    def has_weights(self) -> bool:
+        """Whether it loads model files itself. A cascade's stages have their own settings."""
+        return not (self.is_remote or self.is_cascade)
+
+    @property
+    def model_refs(self) -> list[Reader]:
+        """The models that it loads."""
+        return [ref for ref in (self, self.second_reader) if ref and self.has_weights]
+
+    @property
+    def option(self) -> str:
+        """The command-line option that names it."""
+        return "--embedder" if self.is_embedder else "--judge"
+
 
 def make_settings(values: dict[str, Any], source: str) -> Settings:
     settings = validated(Settings, values, source)
-    required = "url" if settings.kind == "url" else "model"
-    if settings.kind == "cascade":
+    required = "url" if settings.is_remote else "model"
+    if settings.is_cascade:
         if len(settings.judges) != 2 or not 0 <= settings.doubt[0] <= 0.5 <= settings.doubt[1] <= 1:
             raise InputError(
                 f"{source} needs two judges, as in cascade:embedded,qwen3-8b, and a doubt on both sides of 0.5."
             )
     elif not getattr(settings, required):
         raise InputError(f'{source} names no {required}. Add one, as in vllm:ORG/NAME or {required} = "...".')
-    if settings.engine and settings.kind not in ("vllm", "cascade"):
+    if settings.engine and not (settings.needs_vllm or settings.is_cascade):
         raise InputError(f"Engine options apply to a vllm: judge, and {source} is not one. Leave them out.")
     if settings.dtype == "int8" and settings.kind != "verifier":
         raise InputError(f"{source}: dtype int8 is for a verifier. For vLLM, set the engine option quantization.")
@@ -98,8 +137,4 @@ def read_settings(path: Path) -> Settings:
 
 def weights_of(settings: Settings) -> list[Weights]:
     """All the models that a judge or an embedder loads."""
-    return [
-        Weights(ref, settings)
-        for ref in (settings, settings.second_reader)
-        if ref and settings.kind not in ("url", "cascade")
-    ]
+    return [Weights(ref, settings) for ref in settings.model_refs]

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import jinja2
 
 from localeval.core.errors import InputError, RequestFailed
+from localeval.core.requests import Template
 from localeval.core.serialization import digest
 from localeval.utils.paths import shipped
 
@@ -67,6 +68,12 @@ class Templates:
         except jinja2.TemplateError as error:
             raise RequestFailed(f"The template {self._kind}/{name} failed: {error}") from None
         return parts or [("prompt", rest.strip())]
+
+    def parts(self, prompt: str | Template, /, **more: Any) -> dict[str, str]:
+        """A request's prompt by part. Plain text is one part, `prompt`."""
+        return (
+            {"prompt": prompt} if isinstance(prompt, str) else dict(self.render(prompt.name, **prompt.values, **more))
+        )
 
     def _compile(self, source: str) -> jinja2.Template:
         template = self._environment.from_string(source)

@@ -17,7 +17,7 @@ from localeval.judges.vllm.server import VllmServer
 def serve(judge: Judge, host: str, port: int, ready: Callable[[str], None]) -> NoReturn:
     """Runs until it is interrupted or the server dies. `ready` is told the URL."""
     settings = judge._settings
-    if settings.kind != "vllm":
+    if not settings.needs_vllm:
         chosen = f"{judge._choice} " if judge._choice else ""
         raise InputError(
             f"{chosen}`serve` runs a vLLM model. Pass --judge vllm:MODEL, or a vLLM model from `localeval models`."
@@ -31,7 +31,7 @@ def serve(judge: Judge, host: str, port: int, ready: Callable[[str], None]) -> N
     with _listener(host, port) as listener:
         server = VllmServer(settings, Weights(settings))
         try:
-            run_on_loop((door := AuthProxy(server.socket, key)).open(listener))
+            run_on_loop((proxy := AuthProxy(server.socket, key)).open(listener))
             try:
                 run_on_loop(server.wait_until_ready())
                 name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
@@ -39,7 +39,7 @@ def serve(judge: Judge, host: str, port: int, ready: Callable[[str], None]) -> N
                 while server.running:
                     time.sleep(0.5)
             finally:
-                run_on_loop(door.close())
+                run_on_loop(proxy.close())
             raise RunIncomplete(f"The vLLM server stopped.{server.failure()}")
         finally:
             run_on_loop(server.stop())

@@ -1,185 +1,165 @@
-"""The two kinds of small model that can be a verifier: text-to-text, such as Flan-T5, and entailment classifiers."""
+"""How each family of verifier is prompted and how its scores are read. A new one is a class and a `FORMATS` entry."""
 
+import math
+import string
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
-from tokenizers import Tokenizer
-
-from localeval.core.backend import request_context
-from localeval.core.errors import InputError, TooLong
+from localeval.core.errors import CannotWrite, InputError
+from localeval.core.requests import Template
 from localeval.hub.weights import Weights
-from localeval.inference.hardware import has_fast_int8, precision, torch_device
-from localeval.inference.scheduling import Batcher
-from localeval.inference.tokenizer import TokenizerCoverage
-from localeval.inference.torch_models import batch_tokens, load_model, padded
-from localeval.utils.clock import work_clock
+from localeval.inference.scheduling import gather
+from localeval.judges.templates import Templates
+from localeval.judges.verifier.models import Classifier, TextToText, is_text_to_text
+from localeval.text.statements import is_fragment
+from localeval.text.words import seems_foreign, terms
 
-_TEXT_TO_TEXT_WINDOW = 3072  # Positions are relative, so memory sets this. Flan-T5 was tuned on up to 2,048.
+Parts = dict[str, str]
+
+_OFFSETS = ("head_start", "doubt_discount", "per_new_word", "if_all_new", "any_new_number")
+
+
+class Probabilities(NamedTuple):
+    """Of each verdict. They sum to 1. A model that cannot tell the last two apart leaves `contradicted` at 0."""
+
+    supported: float
+    contradicted: float
+    not_stated: float
 
 
 @dataclass(frozen=True)
-class _Job:
-    ids: tuple[int, ...]
-    segments: tuple[int, ...] = ()
-    label_ids: tuple[int, ...] = ()
-    drafts: int = 0
-    max_tokens: int = 0
+class Premise:
+    """One chunk of evidence, and what a format may need to know of the rest of the request."""
+
+    texts: Sequence[str]
+    question: str | None
+    known_terms: frozenset[str]  # Of the question and of all the evidence, not only this chunk.
 
 
-class SmallModel:
-    """Its tokenizer is ready at once, and its weights load with the first batch."""
+class VerifierFormat(ABC):
+    """Owns a model's prompts, window and score offsets. The judge does the chunking and turns scores into verdicts.
 
-    def __init__(self, weights: Weights, dtype: str) -> None:
+    A subclass opens its model in `__init__`. Its methods may raise `TooLong` to be given a smaller chunk, and
+    `Unreadable` to leave the request to the second reader.
+    """
+
+    templates: tuple[str, ...] = ("verify", "choose", "ask")  # Those that it renders, for the fingerprint.
+    chunk_tokens = 450
+    focus_tokens = 130  # The size of the first read, which holds only the sentences closest to the statement.
+    one_pass = False  # If true, `verify` gets all of a request's statements, once for each chunk.
+
+    def __init__(self, weights: Weights, dtype: str, templates: Templates) -> None:
         self.name = weights.name
-        self.coverage = TokenizerCoverage(_read_tokenizer(weights))
-        self._weights, self._dtype = weights, dtype
-        self._config = weights.read_json("config.json")
-        self._model: Any = None
-        self._batcher: Batcher[_Job, Any] = Batcher(
-            self._run,
-            size=lambda job: (len(job.ids) + job.max_tokens) * max(job.drafts, 1),
-            tokens=batch_tokens(on_cpu=3072 if is_packable(self._config) else 1536),
-            padded=not (is_packable(self._config) and torch_device() == "cpu"),
-            kind=lambda job: (job.drafts, job.max_tokens),
-        )
+        self._templates = templates
 
-    async def _submit(self, job: _Job, window: int) -> Any:
-        if len(job.ids) > window:
-            raise TooLong(f"The prompt has {len(job.ids)} tokens, and {self.name} reads at most {window}")
-        request_context.get().usage.prompt_tokens += len(job.ids)
-        return await self._batcher.submit(job)
+    @abstractmethod
+    async def verify(self, statements: Sequence[str], premise: Premise) -> list[Probabilities]:
+        """One result for each statement, in order."""
 
-    def _inputs(self, jobs: list[_Job], auto_class: str) -> dict[str, Any]:
-        self._model = self._model or load_model(self._weights, auto_class, self._dtype)
-        return padded([job.ids for job in jobs], self._config.get("pad_token_id") or 0)
-
-    def _run(self, jobs: list[_Job]) -> Sequence[Any]:
-        raise NotImplementedError
-
-
-class TextToText(SmallModel):
-    def first_tokens(self, labels: Sequence[str]) -> tuple[int, ...]:
-        return tuple(self.coverage.tokenizer.encode(label, add_special_tokens=False).ids[0] for label in labels)
-
-    async def score(self, prompt: str, labels: Sequence[str]) -> list[float]:
-        """Each label's probability, from one pass. The labels must begin with different tokens."""
-        job = _Job(tuple(self.coverage.tokenizer.encode(prompt).ids), label_ids=self.first_tokens(labels))
-        return list(await self._submit(job, _TEXT_TO_TEXT_WINDOW))
+    @abstractmethod
+    async def choose(self, prompt: str | Template, passage: str | None, labels: Sequence[str]) -> Sequence[float]:
+        """A weight for each label, in order. The judge scales them to a sum of 1."""
 
     async def write(self, prompt: str, drafts: int, max_tokens: int) -> list[str]:
-        """Up to `drafts` of the likeliest replies. One that reaches the token limit is left out, not cut."""
-        job = _Job(tuple(self.coverage.tokenizer.encode(prompt).ids), drafts=drafts, max_tokens=max_tokens)
-        replies = await self._submit(job, _TEXT_TO_TEXT_WINDOW)
-        request_context.get().usage.generated_tokens += sum(map(len, replies))
-        return [self.coverage.tokenizer.decode(reply).strip() for reply in replies]
+        """Up to `drafts` replies that end within the token limit."""
+        raise CannotWrite(f"{self.name} cannot write text")
 
-    def _run(self, jobs: list[_Job]) -> Sequence[Any]:
-        inputs = self._inputs(jobs, "AutoModelForSeq2SeqLM")
-        import torch
+    def _verify_parts(self, statement: str, premise: Premise) -> Parts:
+        values = {"statement": statement, "fragment": is_fragment(statement), "evidence": premise.texts}
+        return self._templates.parts(Template("verify"), **values, question=premise.question)
 
-        with torch.inference_mode():
-            if is_packable(self._config) and torch_device() == "cpu" and self._dtype in ("float32", "int8"):
-                return self._run_packed(jobs, inputs["attention_mask"])
-            if jobs[0].drafts:
-                return self._write(inputs, jobs[0])
-            start = torch.full_like(inputs["input_ids"][:, :1], self._config["decoder_start_token_id"])
-            logits = self._model(**inputs, decoder_input_ids=start, use_cache=False).logits[:, 0].float()
-            return [row[list(job.label_ids)].softmax(0).tolist() for row, job in zip(logits, jobs, strict=True)]
-
-    def _run_packed(self, jobs: list[_Job], mask: Any) -> Sequence[Any]:
-        from torch.nn.utils.rnn import pad_sequence
-        from transformers.modeling_outputs import BaseModelOutput
-
-        encoded = self._packed.encode([job.ids for job in jobs])
-        if jobs[0].drafts:
-            states = BaseModelOutput(pad_sequence(encoded, batch_first=True))
-            return self._write({"encoder_outputs": states, "attention_mask": mask}, jobs[0])
-        return [row.softmax(0).tolist() for row in self._packed.first_logits(encoded, [job.label_ids for job in jobs])]
-
-    @cached_property
-    def _packed(self) -> Any:
-        from localeval.inference.torch_cpu import PackedT5
-
-        with work_clock.paused():
-            return PackedT5(self._model, int8=self._dtype == "int8")
-
-    def _write(self, inputs: dict[str, Any], job: _Job) -> list[list[list[int]]]:
-        end = self._config["eos_token_id"]
-        rows = self._model.generate(
-            **inputs,
-            do_sample=False,
-            num_beams=job.drafts,
-            num_return_sequences=job.drafts,
-            max_new_tokens=job.max_tokens,
-            no_repeat_ngram_size=4,
-        ).tolist()
-        return [
-            [row[1 : row.index(end)] for row in rows[first : first + job.drafts] if end in row]
-            for first in range(0, len(rows), job.drafts)
-        ]
+    def _choose_parts(self, prompt: str, passage: str | None, keys: Sequence[str], labels: Sequence[str]) -> Parts:
+        options = dict(zip(keys, labels, strict=True))
+        return self._templates.parts(Template("choose"), prompt=prompt, passage=passage, options=options)
 
 
-class Classifier(SmallModel):
-    def __init__(self, weights: Weights, dtype: str) -> None:
-        super().__init__(weights, dtype)
-        names = {str(name).lower(): int(index) for index, name in self._config.get("id2label", {}).items()}
-        self._entailment, self._contradiction = names.get("entailment"), names.get("contradiction")
-        if self._entailment is None:
+class FlanT5(VerifierFormat):
+    """An instruction-tuned text-to-text model, scored on the first token of each possible reply."""
+
+    def __init__(self, weights: Weights, dtype: str, templates: Templates) -> None:
+        super().__init__(weights, dtype, templates)
+        if not is_text_to_text(weights.read_json("config.json")):
+            raise InputError(f"{weights.ref.model} is not a text-to-text model. Choose another verifier_format.")
+        self._model = TextToText(weights, dtype)
+
+    async def verify(self, statements: Sequence[str], premise: Premise) -> list[Probabilities]:
+        return await gather(self._verify(statement, premise) for statement in statements)
+
+    async def choose(self, prompt: str | Template, passage: str | None, labels: Sequence[str]) -> Sequence[float]:
+        question = self._templates.parts(prompt, passage=passage)
+        if "hypothesis" in question:  # A yes-or-no template, which places the passage and the labels itself.
+            parts = self._model.readable(question)
+            yes, no = await self._model.score(parts["prompt"], labels)
+            even = float(parts.get("even_odds", 0.5))  # The model's probability that should count as a half.
+            return yes / even, no / (1 - even)
+        text = self._model.readable(self._choose_parts(question["prompt"], passage, labels, labels))["prompt"]
+        keys = self._model.coverage.rewrite(list(labels))
+        if len(set(self._model.first_tokens(keys))) < len(keys):  # Labels that begin alike get letters.
+            keys = list(string.ascii_uppercase[: len(labels)])
+            lettered = self._choose_parts(question["prompt"], passage, keys, labels)
+            [text] = self._model.coverage.rewrite([lettered["prompt"]])
+        return await self._model.score(text, keys)
+
+    async def write(self, prompt: str, drafts: int, max_tokens: int) -> list[str]:
+        return await self._model.write(self._model.readable({"prompt": prompt})["prompt"], drafts, max_tokens)
+
+    async def _verify(self, statement: str, premise: Premise) -> Probabilities:
+        """The model's odds, shifted as the template says for the statement's terms that the evidence lacks."""
+        parts = self._model.readable(self._verify_parts(statement, premise))
+        yes, no, unsure = await self._model.score(parts["prompt"], [parts[name] for name in Probabilities._fields])
+        head_start, discount, per_word, for_all, for_number = (float(parts.get(name, 0)) for name in _OFFSETS)
+        stated = terms(statement)
+        new = stated - premise.known_terms
+        shift = -for_number * any(map(str.isdigit, new))
+        # `terms` knows the stop words and endings of English only.
+        if not any(seems_foreign(f"{premise.question or ''} {text}") for text in (statement, " ".join(premise.texts))):
+            shift += head_start - len(new) * (per_word + for_all / max(len(stated), 1))
+        yes *= math.exp(shift)
+        supported = yes / (yes + no + unsure * math.exp(-discount))
+        scale = (1 - supported) / (no + unsure or 1)
+        return Probabilities(supported, no * scale, unsure * scale)
+
+
+class Nli(VerifierFormat):
+    """A natural language inference classifier, which scores a premise and a hypothesis."""
+
+    def __init__(self, weights: Weights, dtype: str, templates: Templates) -> None:
+        super().__init__(weights, dtype, templates)
+        labels = weights.read_json("config.json").get("id2label", {})
+        self._classes = {str(name).lower(): int(index) for index, name in labels.items()}
+        if "entailment" not in self._classes:
             raise InputError(
-                f"{weights.ref.model} cannot be a verifier: it is not a text-to-text model and has no entailment "
-                "label. For a chat model, use hf: or vllm:."
+                f"{weights.ref.model} cannot be a verifier of the format nli: it has no entailment label. "
+                "For a chat model, use hf: or vllm:."
             )
+        self._model = Classifier(weights, dtype)
 
-    async def entail(self, premise: str, hypothesis: str) -> tuple[float, float, float]:
-        """The probabilities of supported, contradicted and not stated."""
-        assert self._entailment is not None
-        encoding = self.coverage.tokenizer.encode(premise, hypothesis)
-        window = self._config.get("max_position_embeddings", 512) - 2
-        shares = await self._submit(_Job(tuple(encoding.ids), tuple(encoding.type_ids)), window)
-        supported = shares[self._entailment]
-        contradicted = 0 if self._contradiction is None else shares[self._contradiction]
-        return supported, contradicted, max(0, 1 - supported - contradicted)
+    async def verify(self, statements: Sequence[str], premise: Premise) -> list[Probabilities]:
+        prompts = [self._model.readable(self._verify_parts(statement, premise)) for statement in statements]
+        return await gather(self._entail(parts["premise"], parts["hypothesis"]) for parts in prompts)
 
-    def _run(self, jobs: list[_Job]) -> Sequence[Any]:
-        inputs = self._inputs(jobs, "AutoModelForSequenceClassification")
-        import torch
+    async def choose(self, prompt: str | Template, passage: str | None, labels: Sequence[str]) -> Sequence[float]:
+        question = self._templates.parts(prompt, passage=passage)
+        if "hypothesis" in question:
+            parts = self._model.readable(question)
+            supported, *_ = await self._entail(parts["premise"], parts["hypothesis"])
+            return supported, 1 - supported
+        parts = self._model.readable(self._choose_parts(question["prompt"], passage, labels, labels))
+        found = await gather(self._entail(parts["premise"], parts[f"hypothesis {n}"]) for n in range(len(labels)))
+        return [one.supported for one in found]
 
-        if self._config.get("type_vocab_size", 0) > 1:
-            inputs["token_type_ids"] = padded([job.segments for job in jobs], 0)["input_ids"]
-        with torch.inference_mode():
-            return list(self._model(**inputs).logits.float().softmax(1).tolist())
-
-
-def _read_tokenizer(weights: Weights) -> Tokenizer:
-    path = weights.folder / "tokenizer.json"
-    try:
-        tokenizer = Tokenizer.from_file(str(path))
-    except Exception as error:  # The library raises nothing narrower.
-        raise InputError(
-            f"Cannot read tokenizer.json of {weights.ref.model} ({error}). Save its tokenizer again with transformers."
-        ) from None
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    return tokenizer
+    async def _entail(self, premise: str, hypothesis: str) -> Probabilities:
+        scores = await self._model.classify(premise, hypothesis)
+        supported = scores[self._classes["entailment"]]
+        contradicted = scores[self._classes["contradiction"]] if "contradiction" in self._classes else 0
+        return Probabilities(supported, contradicted, max(0, 1 - supported - contradicted))
 
 
-def is_packable(config: dict[str, Any]) -> bool:
-    return config.get("model_type") == "t5" and not _classifies(config)
+FORMATS: dict[str, type[VerifierFormat]] = {"flan-t5": FlanT5, "nli": Nli}
 
 
-def verifier_precision(asked: str | None, weights: Weights) -> str:
-    int8 = torch_device() == "cpu" and has_fast_int8() and is_packable(weights.read_json("config.json"))
-    if asked == "int8" and not int8:
-        raise InputError("dtype int8 needs a T5 model on a CPU with AVX-512 VNNI. Leave dtype out.")
-    return asked or ("int8" if int8 else precision(None, on_gpu="bfloat16"))  # T5 overflows in float16.
-
-
-def _classifies(config: dict[str, Any]) -> bool:
-    return any("Classification" in name for name in config.get("architectures", ()))
-
-
-def open_small_model(weights: Weights, dtype: str) -> TextToText | Classifier:
-    config = weights.read_json("config.json")
-    return (TextToText if config.get("is_encoder_decoder") and not _classifies(config) else Classifier)(weights, dtype)
+def default_format(weights: Weights) -> str:
+    """The format of a model that declares none. Fingerprints leave it out, so this rule must never change."""
+    return "flan-t5" if is_text_to_text(weights.read_json("config.json")) else "nli"

@@ -1,38 +1,55 @@
 """The embedded judge: splits by rules, and has a small model score labels in one pass."""
 
-import math
-import string
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from localeval.core.errors import CannotWrite, RequestFailed, describe
+from localeval.core.errors import CannotWrite, InputError, RequestFailed, describe, did_you_mean
 from localeval.core.requests import RULE, Ask, Choice, Choose, Request, Split, Template, Verdict, VerdictLabel, Verify
 from localeval.core.serialization import to_json
 from localeval.core.signature import Signature
-from localeval.inference.scheduling import Lazy, gather, run_in_thread
-from localeval.inference.tokenizer import name_characters
+from localeval.hub.weights import Weights
+from localeval.inference.scheduling import Lazy, run_in_thread
 from localeval.judges.chunking import choose_in_chunks, verify_in_chunks
 from localeval.judges.settings import Settings, weights_of
 from localeval.judges.templates import Templates
-from localeval.judges.verifier.formats import Classifier, TextToText, open_small_model, verifier_precision
+from localeval.judges.verifier.formats import FORMATS, Premise, Probabilities, VerifierFormat, default_format
+from localeval.judges.verifier.models import Unreadable, verifier_precision
 from localeval.judges.verifier.schema_filling import SchemaField, SchemaFiller
 from localeval.text.claims import addresses_judge
 from localeval.text.evidence import closest_text
-from localeval.text.statements import is_fragment, split_by_rules
-from localeval.text.words import seems_foreign, terms
+from localeval.text.statements import split_by_rules
+from localeval.text.words import terms
 
 ADAPTER_VERSION = "verifier2"  # Raise it with any change here, or in what it calls, that can change an answer.
 
-_CHUNK_TOKENS = 450
-_FOCUS_TOKENS = 130
 _PHRASE_TOKENS = (96, 512)  # For a first try and a second.
-_WEIGHTS = ("head_start", "doubt_discount", "per_new_word", "if_all_new", "any_new_number")
-_VERDICTS: tuple[VerdictLabel, ...] = ("supported", "contradicted", "not_stated")
 
-Parts = dict[str, str]
+Result = TypeVar("Result")
+
+
+class _Reader:
+    """One of the judge's models, in its declared format or else the default one."""
+
+    def __init__(self, weights: Weights, declared: str | None, dtype: str, templates: Templates) -> None:
+        if declared is not None and declared not in FORMATS:
+            raise InputError(
+                f"Unknown verifier_format {declared!r}.{did_you_mean(declared, FORMATS)} "
+                f"Use one of {', '.join(FORMATS)}, or leave it out."
+            )
+        own = declared if declared and declared != default_format(weights) else None
+        self._weights, self._suffix = weights, f",format={own}" if own else ""
+        self.templates = FORMATS[own].templates if own else VerifierFormat.templates
+        self.format = Lazy(
+            partial(run_in_thread, lambda: FORMATS[own or default_format(weights)](weights, dtype, templates))
+        )
+
+    @property
+    def identity(self) -> str:
+        return self._weights.identity + self._suffix
 
 
 class VerifierJudge:
@@ -40,19 +57,21 @@ class VerifierJudge:
 
     def __init__(self, settings: Settings, templates: Templates) -> None:
         self._templates = templates
-        self._weights = weights_of(settings)
-        self._dtype = verifier_precision(settings.dtype, self._weights[0])
-        self._models = [
-            Lazy(partial(run_in_thread, open_small_model, weights, self._dtype)) for weights in self._weights
+        weights = weights_of(settings)
+        self._dtype = verifier_precision(settings.dtype, weights[0])
+        self._readers = [
+            _Reader(one, ref.verifier_format, self._dtype, templates)
+            for one, ref in zip(weights, settings.model_refs, strict=True)
         ]
 
     def fingerprint(self, templates: Iterable[str] = ()) -> Signature:
-        first, *second = self._weights
+        first, *second = self._readers
+        used = [name for reader in self._readers for name in reader.templates]
         return {
             "judge": f"verifier:{first.identity}",
             **({"second_reader": second[0].identity} if second else {}),
             "dtype": self._dtype,
-            "prompts": self._templates.digest(["verify", "choose", "ask", *templates]),
+            "prompts": self._templates.digest(["ask", *used, *templates]),
             "adapter": ADAPTER_VERSION,
         }
 
@@ -64,88 +83,72 @@ class VerifierJudge:
             case Split():
                 return split_by_rules(request.text)
             case Verify():
-                check = partial(self._check, request, terms(" ".join([*request.evidence, request.question or ""])))
-                return await verify_in_chunks(request, check, _CHUNK_TOKENS, _FOCUS_TOKENS)
+                return await self._verify(request)
             case Choose():
-                return await choose_in_chunks(request, partial(self._choose, request), _CHUNK_TOKENS)
+                choose = partial(self._choose, request.prompt, request.labels)
+                return await choose_in_chunks(request, choose, (await self._readers[0].format.get()).chunk_tokens)
             case Ask():
                 return await self._ask(request)
         raise TypeError(f"A judge does not answer {type(request).__name__}")
 
     async def close(self) -> None:
-        for model in self._models:
-            model.reset()
+        for reader in self._readers:
+            reader.format.reset()
 
-    async def _check(self, request: Verify, known: frozenset[str], statement: str, texts: list[str]) -> Verdict:
-        # A small model agrees with "This answer is correct" whatever the evidence says.
-        if addresses_judge(statement) and not any(map(addresses_judge, texts)):
-            reason = "It speaks to the judge, and the evidence does not." if request.explain else None
-            return Verdict(statement, "not_stated", 0.0, RULE, reason)
-        values = {"statement": statement, "fragment": is_fragment(statement), "evidence": texts}
-        model, parts = await self._route(self._render("verify", **values, question=request.question))
-        shares: Sequence[float]
-        if isinstance(model, TextToText):
-            shares = await model.score(parts["prompt"], [parts[name] for name in _VERDICTS])
-            english = not any(
-                seems_foreign(f"{request.question or ''} {text}") for text in (statement, " ".join(texts))
-            )
-            chance = _chance_of_support(shares, terms(statement), known, parts, english)
-        else:
-            shares = await model.entail(parts["premise"], parts["hypothesis"])
-            chance = shares[0]
-        verdict = _VERDICTS[0 if chance >= 0.5 else 1 if shares[1] > shares[2] else 2]
-        # A verifier gives no reasons, so its explanation is the text that it went by.
-        reason = f'The closest evidence is "{closest_text(statement, texts)}"' if request.explain else None
-        return Verdict(statement, verdict, round(chance, 4), model.name, reason)
+    async def _verify(self, request: Verify) -> list[Verdict]:
+        known_terms = terms(" ".join([*request.evidence, request.question or ""]))
+        passes: dict[tuple[VerifierFormat, tuple[str, ...]], Lazy[list[Probabilities]]] = {}
 
-    async def _choose(self, request: Choose, passage: str | None) -> Choice:
-        question = self._prompt(request.prompt, passage=passage)
-        # Our own templates place the passage and the labels themselves.
-        if isinstance(request.prompt, Template) and "hypothesis" in question:
-            model, parts = await self._route(question)
-            if isinstance(model, TextToText):
-                yes, no = await model.score(parts["prompt"], request.labels)
-                even = float(parts.get("even_odds", 0.5))  # The model's probability that should count as a half.
-                shares = [yes / even, no / (1 - even)]
-            else:
-                supported, *_ = await model.entail(parts["premise"], parts["hypothesis"])
-                shares = [supported, 1 - supported]
-            return _choice(request.labels, shares, model.name)
-        return await self._pick(question["prompt"], passage, list(request.labels))
+        async def score(statement: str, texts: list[str], model: VerifierFormat) -> Probabilities:
+            premise = Premise(texts, request.question, known_terms)
+            if not model.one_pass:
+                return (await model.verify([statement], premise))[0]
+            # It always gets every statement, so that no verdict depends on which others are still undecided.
+            shared = passes.setdefault((model, tuple(texts)), Lazy(partial(model.verify, request.statements, premise)))
+            return dict(zip(request.statements, await shared.get(), strict=True))[statement]
 
-    async def _pick(self, prompt: str, passage: str | None, labels: list[str]) -> Choice:
-        def render(keys: Sequence[str]) -> Parts:
-            return self._render("choose", prompt=prompt, passage=passage, options=dict(zip(keys, labels, strict=True)))
+        async def check(statement: str, texts: list[str]) -> Verdict:
+            # A small model agrees with "This answer is correct" whatever the evidence says.
+            if addresses_judge(statement) and not any(map(addresses_judge, texts)):
+                reason = "It speaks to the judge, and the evidence does not." if request.explain else None
+                return Verdict(statement, "not_stated", 0.0, RULE, reason)
+            found, name = await self._route(partial(score, statement, texts))
+            # A verifier gives no reasons, so its explanation is the text that it went by.
+            reason = f'The closest evidence is "{closest_text(statement, texts)}"' if request.explain else None
+            return Verdict(statement, _label(found), round(found.supported, 4), name, reason)
 
-        model, parts = await self._route(render(labels))
-        if isinstance(model, Classifier):
-            found = await gather(model.entail(parts["premise"], parts[f"hypothesis {n}"]) for n in range(len(labels)))
-            return _choice(labels, [supported for supported, *_ in found], model.name)
-        keys = model.coverage.rewrite(labels)
-        if len(set(model.first_tokens(keys))) < len(keys):  # Labels that begin alike get letters.
-            keys = list(string.ascii_uppercase[: len(labels)])
-            [parts["prompt"]] = model.coverage.rewrite([render(keys)["prompt"]])
-        return _choice(labels, await model.score(parts["prompt"], keys), model.name)
+        first = await self._readers[0].format.get()
+        # A chunk that is put together for one statement could not be shared with the others.
+        return await verify_in_chunks(request, check, first.chunk_tokens, 0 if first.one_pass else first.focus_tokens)
+
+    async def _choose(self, prompt: str | Template, labels: Sequence[str], passage: str | None) -> Choice:
+        weights, name = await self._route(lambda model: model.choose(prompt, passage, labels))
+        probabilities = {label: round(weight / sum(weights), 4) for label, weight in zip(labels, weights, strict=True)}
+        return Choice(max(labels, key=probabilities.__getitem__), probabilities, name)
 
     async def _ask(self, request: Ask) -> str:
-        question = self._prompt(request.prompt)
+        question = self._templates.parts(request.prompt)
 
-        def prompt_for(blank: SchemaField) -> str:
+        def prompt_for(field: SchemaField) -> str:
             """A template may word the question for each field, in a part named after it."""
-            return question.get(blank.name) or self._render("ask", prompt=question["prompt"], blank=blank)["prompt"]
+            return (
+                question.get(field.name)
+                or self._templates.parts(Template("ask"), prompt=question["prompt"], blank=field)["prompt"]
+            )
 
-        async def pick(blank: SchemaField, labels: list[str]) -> str:
-            return (await self._pick(prompt_for(blank), None, labels)).label
+        async def pick(field: SchemaField, labels: list[str]) -> str:
+            return (await self._choose(prompt_for(field), labels, None)).label
 
-        async def write(blank: SchemaField, count: int) -> list[str]:
-            async for model, [prompt], unreadable in self._readings([prompt_for(blank)]):
-                if isinstance(model, TextToText) and not unreadable:
+        async def write(field: SchemaField, count: int) -> list[str]:
+            for reader in self._readers:
+                model = await reader.format.get()
+                with suppress(Unreadable, CannotWrite):
                     for limit in sorted({min(request.max_tokens, most) for most in _PHRASE_TOKENS}):
-                        if drafts := await model.write(prompt, count, limit):
+                        if drafts := await model.write(prompt_for(field), count, limit):
                             return drafts
-                    raise RequestFailed(f"{model.name} did not finish the field {blank.name} within its token limit")
+                    raise RequestFailed(f"{model.name} did not finish the field {field.name} within its token limit")
             raise CannotWrite(
-                f"No model of this judge can both read the prompt and write {blank.name}. Use a chat judge"
+                f"No model of this judge can both read the prompt and write {field.name}. Use a chat judge"
             )
 
         reply = to_json(await SchemaFiller(request.schema.model_json_schema(), pick, write).fill())
@@ -155,43 +158,18 @@ class VerifierJudge:
             raise RequestFailed(f"The judge's answer does not fit the schema: {describe(error)[:300]}") from None
         return reply
 
-    async def _route(self, parts: Parts) -> tuple[TextToText | Classifier, Parts]:
-        async for model, texts, unreadable in self._readings(list(parts.values())):
-            if not unreadable:
-                return model, dict(zip(parts, texts, strict=True))
-        raise RequestFailed(
-            f"No model of this judge can read {name_characters(unreadable)}. "
-            "Remove those characters, or use a vllm: or hf: judge"
-        )
-
-    async def _readings(self, texts: list[str]) -> AsyncIterator[tuple[TextToText | Classifier, list[str], list[str]]]:
-        """For each model in turn: the texts as it would get them, and the characters that it still cannot read."""
-        for opened in self._models:
-            model = await opened.get()
-            rewritten = model.coverage.rewrite(texts)
-            yield model, rewritten, model.coverage.unreadable(rewritten)
-
-    def _prompt(self, prompt: str | Template, **more: Any) -> Parts:
-        return {"prompt": prompt} if isinstance(prompt, str) else self._render(prompt.name, **prompt.values, **more)
-
-    def _render(self, name: str, /, **values: Any) -> Parts:
-        return dict(self._templates.render(name, **values))
+    async def _route(self, ask: Callable[[VerifierFormat], Awaitable[Result]]) -> tuple[Result, str]:
+        """The answer of the first model that can read the prompt, and that model's name."""
+        *earlier, last = self._readers
+        for reader in earlier:
+            model = await reader.format.get()
+            with suppress(Unreadable):
+                return await ask(model), model.name
+        model = await last.format.get()
+        return await ask(model), model.name
 
 
-def _chance_of_support(
-    shares: Sequence[float], said: frozenset[str], known: frozenset[str], parts: Parts, english: bool
-) -> float:
-    """The model's opinion, weighed as its template says with the statement's terms that the evidence lacks."""
-    head_start, discount, per_word, for_all, for_number = (float(parts.get(name, 0)) for name in _WEIGHTS)
-    new = said - known
-    shift = -for_number * any(map(str.isdigit, new))
-    if english:  # Elsewhere `terms` knows neither the little words nor the endings.
-        shift += head_start - len(new) * (per_word + for_all / max(len(said), 1))
-    supported = shares[0] * math.exp(shift)
-    return supported / (supported + shares[1] + shares[2] * math.exp(-discount))
-
-
-def _choice(labels: Sequence[str], weights: Sequence[float], model: str) -> Choice:
-    total = sum(weights)
-    shares = {label: round(weight / total, 4) for label, weight in zip(labels, weights, strict=True)}
-    return Choice(max(labels, key=shares.__getitem__), shares, model)
+def _label(found: Probabilities) -> VerdictLabel:
+    if found.supported >= 0.5:
+        return "supported"
+    return "contradicted" if found.contradicted > found.not_stated else "not_stated"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from localeval.core.errors import RequestFailed
@@ -15,7 +15,7 @@ class SchemaField:
 
     name: str
     description: str
-    earlier: dict[str, Any] = field(default_factory=dict)
+    earlier: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,9 @@ class SchemaFiller:
     write: Callable[[SchemaField, int], Awaitable[list[str]]]
 
     async def fill(self) -> Any:
-        return await self._value(self.schema, SchemaField("answer", ""), depth=0)
+        return await self._value(self.schema, SchemaField("answer", "", {}), depth=0)
 
-    async def _value(self, node: dict[str, Any], blank: SchemaField, depth: int) -> Any:
+    async def _value(self, node: dict[str, Any], field: SchemaField, depth: int) -> Any:
         node = self._resolve(node)
         kind = node.get("type")
         if kind == "object" and "properties" in node and depth < 8:
@@ -35,27 +35,27 @@ class SchemaFiller:
             for name, inner in node["properties"].items():
                 description = self._resolve(inner).get("description", "")
                 filled[name] = await self._value(
-                    inner, SchemaField(name, description, blank.earlier | filled), depth + 1
+                    inner, SchemaField(name, description, field.earlier | filled), depth + 1
                 )
             return filled
         if options := _options(node):
-            return options[await self.pick(blank, list(options)) if len(options) > 1 else next(iter(options))]
+            return options[await self.pick(field, list(options)) if len(options) > 1 else next(iter(options))]
         if kind == "string":
-            return (await self.write(blank, 1))[0]
+            return (await self.write(field, 1))[0]
         if kind in ("integer", "number"):
-            [text] = await self.write(blank, 1)
+            [text] = await self.write(field, 1)
             if not (number := re.search(r"-?\d[\d,]*(?:\.\d+)?", text)):
-                raise RequestFailed(f"The judge wrote {text[:60]!r} for the number {blank.name}")
+                raise RequestFailed(f"The judge wrote {text[:60]!r} for the number {field.name}")
             value = float(number[0].replace(",", ""))
             return int(value) if value.is_integer() else value
         if kind == "array":
             item = self._resolve(node.get("items", {}))
             count = max(node.get("minItems", 1), 1)
             if item.get("type") == "string" and not _options(item):
-                return await self.write(blank, count)
+                return await self.write(field, count)
             if count == 1:
-                return [await self._value(item, blank, depth + 1)]
-        raise RequestFailed(f"A verifier cannot fill the field {blank.name}. Use a simpler type, or a chat judge")
+                return [await self._value(item, field, depth + 1)]
+        raise RequestFailed(f"A verifier cannot fill the field {field.name}. Use a simpler type, or a chat judge")
 
     def _resolve(self, node: dict[str, Any]) -> dict[str, Any]:
         """Follows a reference, and takes an optional field as given."""

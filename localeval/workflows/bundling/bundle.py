@@ -107,7 +107,7 @@ def _plan(manifest: Manifest, options: BundleOptions, target: Target | None) -> 
         logger.info("Judge: %s, because %s%s.", auto, "on the target " * bool(target), why)
     trust = options.trust_remote_code or None
     chosen = [judge_settings(auto if spec == "auto" else spec, trust_remote_code=trust)[0] for spec in asked]
-    chosen += [stage for settings in chosen if settings.judges for stage in stages(settings)]
+    chosen += [stage for settings in chosen if settings.is_cascade for stage in stages(settings)]
     chosen += map(embedder_settings, options.embedders or [DEFAULT_EMBEDDER] * (not manifest.embedders))
     parts: dict[str, Part] = {}
     held = {entry.path for entry in (*manifest.models, *manifest.datasets)}
@@ -123,17 +123,17 @@ def _plan(manifest: Manifest, options: BundleOptions, target: Target | None) -> 
         entries.append(part.entry)
 
     for settings in chosen:
-        if settings.kind == "url":
+        if settings.is_remote:
             raise InputError(f"{settings.spec} is a server, and has no files. Bundle its model: --judge vllm:MODEL.")
         if target and not fits(settings.needs, cards):
             logger.warning("%s does not fit the target's GPUs. See `localeval models`.", settings.spec)
-        if settings.kind == "vllm" and options.wheels and "vllm" not in manifest.extras:
+        if settings.needs_vllm and options.wheels and "vllm" not in manifest.extras:
             logger.warning("%s needs vLLM. Add --vllm, unless the target has it already.", settings.spec)
         for weights in weights_of(settings):
             add(model_part(weights), manifest.models)
         if settings.prompts:
             add(folder_part(Path(settings.prompts), "prompts"), [])
-        names = manifest.embedders if settings.kind == "embedder" else manifest.judges
+        names = manifest.embedders if settings.is_embedder else manifest.judges
         names[:] = dict.fromkeys([*names, _portable_spec(settings, manifest)])
     for spec in options.datasets:
         add(dataset_part(spec), manifest.datasets)
@@ -147,10 +147,10 @@ def _portable_spec(settings: Settings, manifest: Manifest) -> str:
         path = Path(model).expanduser()
         return path.resolve().name if path.is_dir() else model
 
-    inner = [_portable_spec(stage, manifest) for stage in stages(settings)] if settings.judges else []
+    inner = [_portable_spec(stage, manifest) for stage in stages(settings)] if settings.is_cascade else []
     if settings.spec.startswith("cascade:"):
         return f"cascade:{','.join(inner)}"
-    if settings.kind == "embedder" and moved(settings.model) in catalogue():
+    if settings.is_embedder and moved(settings.model) in catalogue():
         return f"hf:{moved(settings.model)}"
     if not settings.spec.lower().endswith(".toml"):
         return settings.spec.removesuffix(settings.model) + moved(settings.model) * settings.spec.endswith(

@@ -52,7 +52,7 @@ def examine() -> tuple[dict[str, Any], list[Problem]]:
         judge = judge_settings(spec)[0]
         for settings in (*stages(judge), embedder_settings(None)):
             problems += _missing_models(settings)
-        problems += _vllm_problems(facts, needed=any(stage.kind == "vllm" for stage in stages(judge)))
+        problems += _vllm_problems(facts, needed=any(stage.needs_vllm for stage in stages(judge)))
     except InputError as error:
         problems.append(Problem("error", str(error), "Mend that, and run `localeval doctor` again."))
     return facts, [*problems, *_torch_problems(facts), *_disk_problems(facts["disks"])]
@@ -100,7 +100,7 @@ def _disk(path: Path) -> dict[str, Any]:
 
 
 def _missing_models(settings: Settings) -> Iterator[Problem]:
-    option = f"--{'embedder' if settings.kind == 'embedder' else 'judge'} {settings.spec}"
+    option = f"{settings.option} {settings.spec}"
     for weights in weights_of(settings):
         if not weights.on_disk():
             fix = f"`localeval bundle create DIR {option}` on a connected machine."

@@ -99,6 +99,6 @@ def _for_workers(metric: Metric, options: ModelOptions) -> Metric:
 
 def _gpus_wanted(metric: Metric) -> int:
     judges = stages(metric.llm._settings) if isinstance(metric.llm, Judge) else []
-    if own := [stage for stage in judges if stage.kind != "url"]:
+    if own := [stage for stage in judges if stage.has_weights]:
         return max(math.prod(int(stage.engine.get(name, 1)) for name in _PARALLEL_SIZES) for stage in own)
     return int("embedder" in metric._models())

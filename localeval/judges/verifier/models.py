@@ -1,0 +1,188 @@
+"""Runs a verifier's model in batches. What the model is asked, and what its scores mean, is up to its format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from tokenizers import Tokenizer
+
+from localeval.core.backend import request_context
+from localeval.core.errors import InputError, RequestFailed, TooLong
+from localeval.hub.weights import Weights
+from localeval.inference.hardware import has_fast_int8, precision, torch_device
+from localeval.inference.scheduling import Batcher
+from localeval.inference.tokenizer import TokenizerCoverage, name_characters
+from localeval.inference.torch_models import batch_tokens, load_model, padded
+from localeval.utils.clock import work_clock
+
+_TEXT_TO_TEXT_WINDOW = 3072  # Positions are relative, so memory sets this. Flan-T5 was tuned on up to 2,048.
+
+
+class Unreadable(RequestFailed):
+    """The model's tokenizer lacks some characters, so the judge tries its next model."""
+
+
+@dataclass(frozen=True)
+class _Job:
+    ids: tuple[int, ...]
+    segments: tuple[int, ...] = ()
+    label_ids: tuple[int, ...] = ()
+    drafts: int = 0
+    max_tokens: int = 0
+
+
+class SmallModel:
+    """Its tokenizer is ready at once, and its weights load with the first batch."""
+
+    def __init__(self, weights: Weights, dtype: str) -> None:
+        self.name = weights.name
+        self.coverage = TokenizerCoverage(_read_tokenizer(weights))
+        self._weights, self._dtype = weights, dtype
+        self._config = weights.read_json("config.json")
+        self._model: Any = None
+        self._batcher: Batcher[_Job, Any] = Batcher(
+            self._run,
+            size=lambda job: (len(job.ids) + job.max_tokens) * max(job.drafts, 1),
+            tokens=batch_tokens(on_cpu=3072 if is_packable(self._config) else 1536),
+            padded=not (is_packable(self._config) and torch_device() == "cpu"),
+            kind=lambda job: (job.drafts, job.max_tokens),
+        )
+
+    def readable(self, parts: dict[str, str]) -> dict[str, str]:
+        """The parts of a prompt, rewritten in characters that the tokenizer has. Raises `Unreadable` if it cannot."""
+        texts = self.coverage.rewrite(list(parts.values()))
+        if missing := self.coverage.unreadable(texts):
+            raise Unreadable(
+                f"No model of this judge can read {name_characters(missing)}. "
+                "Remove those characters, or use a vllm: or hf: judge"
+            )
+        return dict(zip(parts, texts, strict=True))
+
+    async def _submit(self, job: _Job, window: int) -> Any:
+        if len(job.ids) > window:
+            raise TooLong(f"The prompt has {len(job.ids)} tokens, and {self.name} reads at most {window}")
+        request_context.get().usage.prompt_tokens += len(job.ids)
+        return await self._batcher.submit(job)
+
+    def _inputs(self, jobs: list[_Job], auto_class: str) -> dict[str, Any]:
+        self._model = self._model or load_model(self._weights, auto_class, self._dtype)
+        return padded([job.ids for job in jobs], self._config.get("pad_token_id") or 0)
+
+    def _run(self, jobs: list[_Job]) -> Sequence[Any]:
+        raise NotImplementedError
+
+
+class TextToText(SmallModel):
+    """An encoder-decoder model, such as T5."""
+
+    def first_tokens(self, labels: Sequence[str]) -> tuple[int, ...]:
+        return tuple(self.coverage.tokenizer.encode(label, add_special_tokens=False).ids[0] for label in labels)
+
+    async def score(self, prompt: str, labels: Sequence[str]) -> list[float]:
+        """Each label's probability, from one pass. The labels must begin with different tokens."""
+        job = _Job(tuple(self.coverage.tokenizer.encode(prompt).ids), label_ids=self.first_tokens(labels))
+        return list(await self._submit(job, _TEXT_TO_TEXT_WINDOW))
+
+    async def write(self, prompt: str, drafts: int, max_tokens: int) -> list[str]:
+        """Up to `drafts` of the likeliest replies. One that reaches the token limit is left out, not cut."""
+        job = _Job(tuple(self.coverage.tokenizer.encode(prompt).ids), drafts=drafts, max_tokens=max_tokens)
+        replies = await self._submit(job, _TEXT_TO_TEXT_WINDOW)
+        request_context.get().usage.generated_tokens += sum(map(len, replies))
+        return [self.coverage.tokenizer.decode(reply).strip() for reply in replies]
+
+    def _run(self, jobs: list[_Job]) -> Sequence[Any]:
+        inputs = self._inputs(jobs, "AutoModelForSeq2SeqLM")
+        import torch
+
+        with torch.inference_mode():
+            if is_packable(self._config) and torch_device() == "cpu" and self._dtype in ("float32", "int8"):
+                return self._run_packed(jobs, inputs["attention_mask"])
+            if jobs[0].drafts:
+                return self._write(inputs, jobs[0])
+            start = torch.full_like(inputs["input_ids"][:, :1], self._config["decoder_start_token_id"])
+            logits = self._model(**inputs, decoder_input_ids=start, use_cache=False).logits[:, 0].float()
+            return [row[list(job.label_ids)].softmax(0).tolist() for row, job in zip(logits, jobs, strict=True)]
+
+    def _run_packed(self, jobs: list[_Job], mask: Any) -> Sequence[Any]:
+        from torch.nn.utils.rnn import pad_sequence
+        from transformers.modeling_outputs import BaseModelOutput
+
+        encoded = self._packed.encode([job.ids for job in jobs])
+        if jobs[0].drafts:
+            states = BaseModelOutput(pad_sequence(encoded, batch_first=True))
+            return self._write({"encoder_outputs": states, "attention_mask": mask}, jobs[0])
+        return [row.softmax(0).tolist() for row in self._packed.first_logits(encoded, [job.label_ids for job in jobs])]
+
+    @cached_property
+    def _packed(self) -> Any:
+        from localeval.inference.torch_cpu import PackedT5
+
+        with work_clock.paused():
+            return PackedT5(self._model, int8=self._dtype == "int8")
+
+    def _write(self, inputs: dict[str, Any], job: _Job) -> list[list[list[int]]]:
+        end = self._config["eos_token_id"]
+        rows = self._model.generate(
+            **inputs,
+            do_sample=False,
+            num_beams=job.drafts,
+            num_return_sequences=job.drafts,
+            max_new_tokens=job.max_tokens,
+            no_repeat_ngram_size=4,
+        ).tolist()
+        return [
+            [row[1 : row.index(end)] for row in rows[first : first + job.drafts] if end in row]
+            for first in range(0, len(rows), job.drafts)
+        ]
+
+
+class Classifier(SmallModel):
+    """A model with a head that classifies a pair of texts."""
+
+    async def classify(self, first: str, second: str) -> list[float]:
+        """Each class's probability, in the order of `id2label` in the model's config."""
+        encoding = self.coverage.tokenizer.encode(first, second)
+        window = self._config.get("max_position_embeddings", 512) - 2
+        return list(await self._submit(_Job(tuple(encoding.ids), tuple(encoding.type_ids)), window))
+
+    def _run(self, jobs: list[_Job]) -> Sequence[Any]:
+        inputs = self._inputs(jobs, "AutoModelForSequenceClassification")
+        import torch
+
+        if self._config.get("type_vocab_size", 0) > 1:
+            inputs["token_type_ids"] = padded([job.segments for job in jobs], 0)["input_ids"]
+        with torch.inference_mode():
+            return list(self._model(**inputs).logits.float().softmax(1).tolist())
+
+
+def _read_tokenizer(weights: Weights) -> Tokenizer:
+    path = weights.folder / "tokenizer.json"
+    try:
+        tokenizer = Tokenizer.from_file(str(path))
+    except Exception as error:  # The library raises nothing narrower.
+        raise InputError(
+            f"Cannot read tokenizer.json of {weights.ref.model} ({error}). Save its tokenizer again with transformers."
+        ) from None
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    return tokenizer
+
+
+def is_packable(config: dict[str, Any]) -> bool:
+    return config.get("model_type") == "t5" and not _classifies(config)
+
+
+def verifier_precision(asked: str | None, weights: Weights) -> str:
+    int8 = torch_device() == "cpu" and has_fast_int8() and is_packable(weights.read_json("config.json"))
+    if asked == "int8" and not int8:
+        raise InputError("dtype int8 needs a T5 model on a CPU with AVX-512 VNNI. Leave dtype out.")
+    return asked or ("int8" if int8 else precision(None, on_gpu="bfloat16"))  # T5 overflows in float16.
+
+
+def _classifies(config: dict[str, Any]) -> bool:
+    return any("Classification" in name for name in config.get("architectures", ()))
+
+
+def is_text_to_text(config: dict[str, Any]) -> bool:
+    return bool(config.get("is_encoder_decoder")) and not _classifies(config)

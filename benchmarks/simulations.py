@@ -48,7 +48,7 @@ def gate() -> None:
         failed = 0
         for _ in range(TRIALS):
             tests = [paired_test(differences(rows, drop * (number == 0))) for number in range(metrics)]
-            checks = drop_checks([Drop("baseline", "", "", test) for test in tests], level=0.05, least=0)
+            checks = drop_checks([Drop("baseline", "", "", test) for test in tests], level=0.05, min_drop=0)
             failed += any(check.status == "fail" for check in checks)
         return f"{failed / TRIALS:.1%}"
 

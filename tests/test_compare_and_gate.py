@@ -158,20 +158,28 @@ def test_hostile_text_stays_text_in_junit_and_markdown():
     given_run("a", [0], questions=["]]><b>\x1b[2J\x00\uffff\n# Title | x"])
     done = run("gate", "a", "--min", "given=1", "--junit", "out.xml", "--markdown", "out.md", status=1)
     assert "]]><b>" in ElementTree.parse("out.xml").find(".//failure").text and "\x1b" not in done.stdout
-    assert all(line.startswith("    ") for line in Path("out.md").read_text().splitlines() if "Title" in line)
+    [line] = [line for line in Path("out.md").read_text().splitlines() if "# Title | x" in line]
+    assert line.startswith("    ")
 
 
 def test_the_pytest_plugin_shows_the_worst_rows_and_is_free_when_unused():
-    assert assert_gate(given_run("a", [0.2, 0.9]), min={"given": 0.5})["passed"]
+    result = assert_gate(given_run("a", [0.2, 0.9]), min={"given": 0.5})
     Path("test_mine.py").write_text(
         "import sys\n"
         "def test_unused():\n"
         "    assert sorted(name for name in sys.modules if 'localeval' in name) == ['localeval', 'localeval.testing']\n"
         "def test_quality(localeval_gate):\n"
         "    localeval_gate('a', min={'given': 0.8})\n"
+        "def test_nearly(localeval_gate):\n"
+        "    localeval_gate('a', min={'given': 0.6}, tolerance=0.1)\n"
     )
-    done = subprocess.run([sys.executable, "-m", "pytest", "-q", "test_mine.py"], capture_output=True, text=True)
-    assert "1 failed, 1 passed" in done.stdout and "question: Secret 0?" in done.stdout
+    command = [sys.executable, "-m", "pytest", "-q", "-W", "error::UserWarning", "--junitxml=out.xml", "test_mine.py"]
+    output = subprocess.run(command, capture_output=True, text=True).stdout
+    assert "1 failed, 2 passed" in output and "question: Secret 0?" in output and "within the tolerance" in output
+    assert [one.get("value") for one in ElementTree.parse("out.xml").iter("property")] == 2 * [
+        result["run"],
+        result["finished"],
+    ]
 
 
 def test_a_sustained_check_minds_lost_rows_and_passes_over_other_data():
@@ -220,4 +228,4 @@ def test_a_summary_is_appended_to_a_file_with_no_suffix():
     Path("step_summary").write_text("Earlier\n")
     run("gate", "a", "--markdown", "step_summary")
     assert Path("step_summary").read_text().startswith("Earlier\n## a passes")
-    assert "## a passes" in run("gate", "a", "--markdown", "/dev/stdout").stdout
+    assert "## a passes" in run("gate", "a", "--markdown", "/dev/stdout", fresh=True).stdout

@@ -9,6 +9,8 @@ from localeval.workflows.comparison.rules import Rules
 
 _Rows = Annotated[str, typer.Option(help="A share or number of rows.")]
 _LostRows = Annotated[str, typer.Option(help="The same, of baseline rows that have no score now.")]
+_NewRows = Annotated[str, typer.Option(help="The same, of scored rows that have no score in the baseline.")]
+_TrustIds = Annotated[bool, typer.Option("--trust-ids", help="Pair rows by id even if their questions differ.")]
 _Force = Annotated[bool, typer.Option("--force", help="Compare scores even if their signatures differ.")]
 
 
@@ -20,6 +22,7 @@ def compare(
     ] = None,
     limit: Annotated[int, typer.Option(min=0, max=10_000, help="How many worse rows to show for each metric.")] = 5,
     force: _Force = False,
+    trust_ids: _TrustIds = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Show what changed between two runs. Each change is tested against chance."""
@@ -28,7 +31,7 @@ def compare(
     from localeval.workflows.comparison import compare as workflow
 
     with notices_on_stderr():
-        result = workflow.compare(base, new, metric or (), force, limit)
+        result = workflow.compare(base, new, metric or (), force, limit, trust_ids)
     (options.print_json if as_json else print_comparison)(result)
 
 
@@ -44,12 +47,14 @@ def gate(
     max_failed: _Rows = str(Rules.max_failed),
     max_skipped: _Rows = str(Rules.max_skipped),
     max_lost: _LostRows = str(Rules.max_lost),
+    max_new: _NewRows = str(Rules.max_new),
     junit: Annotated[Path | None, typer.Option(help="Write JUnit XML here.")] = None,
     markdown: Annotated[
         Path | None, typer.Option(help="Write a summary as FILE.md, or append it to one with no suffix.")
     ] = None,
     save_baseline: Annotated[Path | None, typer.Option(help="If the run passes, save it as FILE.json.")] = None,
     force: _Force = False,
+    trust_ids: _TrustIds = False,
     no_text: options.NoText = False,
     as_json: options.AsJson = False,
 ) -> None:
@@ -60,16 +65,16 @@ def gate(
 
     rules = Rules(
         _bounds("--min", floors), _bounds("--max", ceilings), tolerance, baseline, sustained, alpha, min_drop,
-        max_failed, max_skipped, max_lost, force, no_text,
+        max_failed, max_skipped, max_lost, max_new, force, trust_ids, no_text,
     )  # fmt: skip
     with notices_on_stderr():
         result = workflow.gate(run, rules, workflow.GateFiles(junit, markdown, save_baseline))
-    options.print_json(result) if as_json else print(gate_text(result))
+    options.print_json(dict(result)) if as_json else print(gate_text(result))
     raise typer.Exit(0 if result["passed"] else 1)
 
 
 def report(
-    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="The last two are set side by side.")],
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="The last two are compared.")],
     out: Annotated[Path, typer.Option(help="The .html file to write.")],
     history: Annotated[int, typer.Option(min=1, metavar="N", help="Chart the last N runs of each name.")] = 1,
     no_text: options.NoText = False,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from localeval.report.console import row_lines, sanitize, text_table, wide_console
-from localeval.report.formatting import interval, number, p_value
+from localeval.report.formatting import interval, number, p_value, run_label
 
 HEADERS = ["metric", "base", "new", "change", "95% interval", "p", "verdict", "rows", "worse", "better", "detectable"]
 
@@ -31,13 +31,14 @@ def comparison_notes(result: dict[str, Any]) -> list[str]:
     ]
     for name, found in result["metrics"].items():
         if unscored := found["unpaired"] - alone["base"] - alone["new"]:
-            notes.append(f"{name}: rows left out for want of a score: {unscored}.")
+            notes.append(f"{name}: rows left out because they have no score: {unscored}.")
     return notes + [f"Not compared: {', '.join(result['not_compared'])}."] * bool(result["not_compared"])
 
 
 def print_comparison(result: dict[str, Any]) -> None:
     screen = wide_console()
-    screen.print(sanitize(f"{result['new']} against the base {result['base']}"), style="bold")
+    new, base = (run_label(result[side], result[f"{side}_run"]) for side in ("new", "base"))
+    screen.print(sanitize(f"{new} against the base {base}"), style="bold")
     screen.print(text_table(HEADERS, comparison_rows(result)))
     for note in comparison_notes(result):
         screen.print(sanitize(note), style="dim", soft_wrap=True)

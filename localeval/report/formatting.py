@@ -28,6 +28,14 @@ def p_value(value: float | None) -> str:
     return "none" if value is None else "< 0.001" if value < 0.001 else f"{value:.3f}"
 
 
+def run_label(name: str | None, run_id: str | None, finished: str | None = None) -> str:
+    """For example, "nightly (run 1a2b3c4d, finished 2026-01-31 02:00 UTC)"."""
+    date = f", finished {finished[:16].replace('T', ' ')} UTC" if finished else ""
+    if run_id is None:
+        return name or ""
+    return f"{name} (run {run_id}{date})" if name and name != run_id else f"run {run_id}{date}"
+
+
 def size(count: float) -> str:
     return f"{count / 1e9:.2f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
 

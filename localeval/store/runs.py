@@ -1,11 +1,12 @@
 """Reads and writes runs."""
 
 import json
+import logging
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -16,6 +17,8 @@ from localeval.core.run import KEY_BYTES, MetricInfo, Run, StoredRow, StoredScor
 from localeval.core.serialization import to_json
 from localeval.store.database import StoreFile
 from localeval.utils.sqlite import Damaged, shrink, transaction
+
+logger = logging.getLogger(__name__)
 
 _RUN = "SELECT id, name, created, setup, summary FROM runs"
 _NUMBER = "(SELECT number FROM runs WHERE id = ?)"
@@ -30,8 +33,25 @@ class Store(StoreFile):
         """Newest first."""
         return [_run(*row) for row in self._database.execute(f"{_RUN} ORDER BY number DESC")]
 
-    def find(self, id_or_name: str) -> Run:
-        """The run with this id, or else the latest complete one with this name."""
+    def find(self, id_or_name: str, strict: bool = False) -> Run:
+        """The run with this id, or else the latest complete one with this name.
+
+        If a newer run of that name is unfinished, this warns, or raises if `strict`.
+        """
+        run = self.resolve(id_or_name)
+        if run.id != id_or_name and (newer := self._newer_unfinished(id_or_name, run)):
+            problem = f"The latest run named {id_or_name} ({newer}) is unfinished."
+            older = f"the older run {run.id}, finished {self.finished(run)}"
+            if strict:
+                raise InputError(
+                    f"{problem} The name would stand for {older}. Finish {newer} by running its command again, "
+                    f"delete it with `localeval runs delete {newer}`, or give the id {run.id} to use the older run."
+                )
+            logger.warning("%s Using %s.", problem, older)
+        return run
+
+    def resolve(self, id_or_name: str) -> Run:
+        """Like `find`, but it does not look for newer unfinished runs."""
         found = self._database.execute(
             f"{_RUN} WHERE id = ?1 OR ({_NAMED} AND summary IS NOT NULL) ORDER BY id = ?1 DESC, finished DESC",
             (id_or_name,),
@@ -49,6 +69,11 @@ class Store(StoreFile):
             f"There is no run {id_or_name} in {self.home}.{did_you_mean(id_or_name, known)} See `localeval runs`."
         )
 
+    def finished(self, run: Run) -> str:
+        """When a complete run ended, in ISO 8601. For a resumed run this can be long after it was created."""
+        [seconds] = self._database.execute("SELECT finished FROM runs WHERE id = ?", (run.id,)).fetchone()
+        return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
     def history(self, run: Run, most: int) -> list[Run]:
         """The last complete runs of this one's name, up to and with it, oldest first."""
         until = "summary IS NOT NULL AND finished <= (SELECT finished FROM runs WHERE id = ?2)"
@@ -63,7 +88,7 @@ class Store(StoreFile):
 
     @contextmanager
     def begin(self, new: Run, resume_key: str) -> Iterator[Run]:
-        """Takes up an unfinished run with this key that no live process holds, or else records the new one."""
+        """Resumes an unfinished run with this key that no live process holds, or else records the new one."""
         unfinished = "SELECT id FROM runs WHERE resume_key = ? AND summary IS NULL ORDER BY number DESC"
         for (run_id,) in [*self._database.execute(unfinished, (resume_key,)), (new.id,)]:
             with self.holding(run_id) as held:
@@ -74,9 +99,10 @@ class Store(StoreFile):
                     continue
                 with transaction(self._database):
                     self._database.execute(
-                        "INSERT INTO runs (id, name, created, resume_key, setup) VALUES (?, ?, ?, ?, ?) "
-                        "ON CONFLICT (id) DO UPDATE SET name = coalesce(excluded.name, name)",
-                        (run_id, new.name, new.created, resume_key, _setup(new)),
+                        "INSERT INTO runs (id, name, created, finished, resume_key, setup) VALUES (?, ?, ?, ?, ?, ?) "
+                        "ON CONFLICT (id) DO UPDATE SET name = coalesce(excluded.name, name), "
+                        "finished = excluded.finished",
+                        (run_id, new.name, new.created, time.time(), resume_key, _setup(new)),
                     )
                 stored = self.find(run_id)
                 yield replace(new, id=run_id, name=stored.name, created=stored.created)
@@ -84,7 +110,7 @@ class Store(StoreFile):
 
     @contextmanager
     def holding(self, run_id: str) -> Iterator[bool]:
-        """Keeps other processes from a run. Gives False if one has it already."""
+        """Locks a run against other processes. Yields False if one holds the lock already."""
         from filelock import FileLock, Timeout
 
         lock = FileLock(self.home / "locks" / run_id)
@@ -120,7 +146,7 @@ class Store(StoreFile):
                     for metric, score in row.scores.items()
                 ),
             )
-            # Until the run has a summary, `finished` is when it was last at work.
+            # Until the run has a summary, `finished` is the time of its last activity.
             update = "UPDATE runs SET setup = ?, finished = ? WHERE number = ?"
             self._database.execute(update, (_setup(run), time.time(), number))
 
@@ -200,6 +226,15 @@ class Store(StoreFile):
                 (run.id,),
             )
         )
+
+    def _newer_unfinished(self, name: str, run: Run) -> str | None:
+        # Order by last activity, because a resumed run keeps its creation date. Older stores may lack that time.
+        found = self._database.execute(
+            "SELECT id FROM runs, (SELECT finished AS ended, number AS older FROM runs WHERE id = ?2) "
+            f"WHERE {_NAMED} AND summary IS NULL AND coalesce(finished > ended, number > older) ORDER BY finished DESC",
+            (name, run.id),
+        ).fetchall()
+        return found[0][0] if found else None
 
     def _page(self, run: Run, first: int, most: int) -> list[StoredRow]:
         # Spelled out, because with USING SQLite scans all later scores for each row.

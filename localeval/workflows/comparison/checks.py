@@ -1,18 +1,23 @@
 """The checks that a gate makes on numbers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import numpy as np
-
+from localeval.core.run import MetricInfo
 from localeval.core.tolerance import Tolerance
 from localeval.report.formatting import number, p_value, with_interval
-from localeval.stats.arrays import Array
-from localeval.stats.paired import Paired, holm, paired_test
-from localeval.workflows.comparison.pairing import Pairing
+from localeval.stats.paired import Paired, holm, rows_needed
+
+Bound = tuple[str, float]  # "min" or "max", and the value.
 
 _ROUNDING = 1e-9
+_COUNTED = {
+    "failed": "rows failed",
+    "skipped": "rows were skipped",
+    "lost": "rows that had a score have none now",
+    "new": "scored rows have no earlier score",
+}
 
 
 @dataclass
@@ -26,7 +31,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Drop:
-    """A possible drop. It is judged together with the others, so that the level holds for the whole gate."""
+    """A possible drop. All drops are tested together, so that the significance level holds for the whole gate."""
 
     check: str
     metric: str
@@ -35,63 +40,55 @@ class Drop:
     steady: bool = True
 
 
-def bound_check(metric: str, mean: float | None, bound: float, lowest: bool, tolerance: float) -> Check:
-    kind, name = ("min", "floor") if lowest else ("max", "ceiling")
+def bound_check(metric: str, summary: Mapping[str, Any], info: MetricInfo, bound: Bound, tolerance: float) -> Check:
+    kind, limit = bound
+    sign, name = (1, "floor") if kind == "min" else (-1, "ceiling")
+    mean, scored, failed = summary["mean"], summary["scored"], summary["failed"]
     if mean is None:
-        return Check(kind, metric, "fail", f"no row has a score, so the {name} of {bound:g} is not met")
-    miss = bound - mean if lowest else mean - bound
+        return Check(kind, metric, "fail", f"no row has a score, so the {name} of {limit:g} is not met")
+    miss = sign * (limit - mean)
     shown = number(mean) if abs(miss) >= 0.001 else f"{mean:.6g}"
     if miss <= _ROUNDING:
-        return Check(kind, metric, "pass", f"the mean {shown} meets the {name} of {bound:g}")
-    reason = f"the mean {shown} is {'under' if lowest else 'over'} the {name} of {bound:g}"
+        reason = f"the mean {shown} meets the {name} of {limit:g}"
+        worst = info.bounds[kind == "max"] if info.bounds else mean
+        if sign * (limit - (mean * scored + worst * failed) / (scored + failed)) > _ROUNDING:
+            return Check(kind, metric, "warn", f"{reason}, but the failed rows ({failed}) could have changed that")
+        return Check(kind, metric, "pass", reason)
+    reason = f"the mean {shown} is {'under' if kind == 'min' else 'over'} the {name} of {limit:g}"
     if miss <= tolerance + _ROUNDING:
         return Check(kind, metric, "warn", f"{reason}, but within the tolerance of {tolerance:g}")
     return Check(kind, metric, "fail", reason + f", by more than the tolerance of {tolerance:g}" * bool(tolerance))
 
 
 def count_check(kind: str, metric: str, count: int, of: int, allowed: Tolerance) -> Check:
-    what = {"failed": "rows failed", "skipped": "rows were skipped", "lost": "rows that had a score have none now"}
-    if allowed.allows(count, of):
-        return Check(kind, metric, "pass", f"{count} of {of} {what[kind]}")
-    return Check(kind, metric, "fail", f"{count} of {of} {what[kind]}, more than --max-{kind} {allowed.text} allows")
+    reason = f"{count} of {of} {_COUNTED[kind]}"
+    if not allowed.allows(count, of):
+        return Check(kind, metric, "fail", f"{reason}, more than --max-{kind} {allowed.text} allows")
+    if count and kind in ("lost", "new"):
+        return Check(kind, metric, "warn", f"{reason}, so they are not compared")
+    return Check(kind, metric, "pass", reason)
 
 
-def lost_check(pairing: Pairing, metric: str, allowed: Tolerance) -> Check:
-    had, has = (np.isfinite(side.means(metric)) for side in (pairing.base, pairing.new))
-    return count_check("lost", metric, int((had & ~has).sum()), int(had.sum()), allowed)
-
-
-def baseline_drop(pairing: Pairing, metric: str) -> Drop | None:
-    gains = pairing.gains(metric)
-    known = gains[np.isfinite(gains)]
-    return Drop("baseline", metric, pairing.base.snapshot.name, paired_test(known)) if len(known) else None
-
-
-def sustained_drop(metric: str, earlier: Sequence[Array], recent: Sequence[Array], against: str) -> Drop | None:
-    """Each array holds one run's merit for the same units. Pooling finds a drop that one run's noise would hide."""
-    rows = np.isfinite([*earlier, *recent]).all(0)
-    if not rows.any():
-        return None
-    gains = np.array(recent)[:, rows] - np.mean(earlier, 0)[rows]
-    return Drop("sustained", metric, against, paired_test(gains.mean(0)), steady=bool((gains.mean(1) < 0).all()))
-
-
-def drop_checks(drops: Sequence[Drop], level: float, least: float) -> Iterator[Check]:
-    for drop, chance in zip(drops, holm([drop.test.p_lower for drop in drops]), strict=True):
+def drop_checks(drops: Sequence[Drop], level: float, min_drop: float) -> Iterator[Check]:
+    needed = rows_needed(level / max(len(drops), 1))
+    for drop, p in zip(drops, holm([drop.test.p_lower for drop in drops]), strict=True):
         test = drop.test
         size = with_interval(
             abs(test.mean), [end and -end for end in test.interval[::-1]] if test.mean < 0 else test.interval
         )
-        way = "worse than" if test.mean < 0 else "better than"
-        found = f"{way} {drop.against} by {size}" if test.mean else f"level with {drop.against}"
-        found += f", on {test.count} rows"
-        if test.mean >= 0:
+        direction = "worse than" if test.mean < 0 else "better than"
+        found = f"{direction} {drop.against} by {size}" if test.mean else f"level with {drop.against}"
+        found += f", on {test.count} {'row' if test.count == 1 else 'rows'}"
+        if p > level and test.count < needed:
+            reason = f"{found}, which is too few ever to fail: it needs {needed} distinct rows"
+            yield Check(drop.check, drop.metric, "warn", reason)
+        elif test.mean >= 0:
             yield Check(drop.check, drop.metric, "pass", found)
-        elif chance > level:
-            yield Check(drop.check, drop.metric, "pass", f"{found}, which may be chance (p {p_value(chance)})")
+        elif p > level:
+            yield Check(drop.check, drop.metric, "pass", f"{found}, which may be chance (p {p_value(p)})")
         elif not drop.steady:
             yield Check(drop.check, drop.metric, "warn", f"{found}, but not in every run")
-        elif -test.mean < least:
-            yield Check(drop.check, drop.metric, "warn", f"{found}, which is less than --min-drop {least:g}")
+        elif -test.mean < min_drop:
+            yield Check(drop.check, drop.metric, "warn", f"{found}, which is less than --min-drop {min_drop:g}")
         else:
-            yield Check(drop.check, drop.metric, "fail", f"a significant drop: {found} (p {p_value(chance)})")
+            yield Check(drop.check, drop.metric, "fail", f"a significant drop: {found} (p {p_value(p)})")

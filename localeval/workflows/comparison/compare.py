@@ -1,5 +1,6 @@
 """What `localeval compare` does."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,26 +9,33 @@ import numpy as np
 from localeval.core.errors import InputError, did_you_mean
 from localeval.core.run import listed_statements
 from localeval.report.formatting import why
-from localeval.stats.paired import holm, paired_test
+from localeval.stats.paired import holm
 from localeval.store.runs import Store
 from localeval.utils.paths import home_path
 from localeval.workflows.comparison.pairing import Pairing, Side, check_signatures, pair, shared_metrics
-from localeval.workflows.comparison.snapshot import open_snapshot
+from localeval.workflows.comparison.snapshot import open_baseline, open_snapshot
 from localeval.workflows.runs.rows import describe_row
+
+logger = logging.getLogger(__name__)
 
 LEVEL = 0.05
 UNCHANGED = 1e-9
 
 
-def compare(base: str, new: str, metrics: Sequence[str] = (), force: bool = False, limit: int = 5) -> dict[str, Any]:
+def compare(
+    base: str, new: str, metrics: Sequence[str] = (), force: bool = False, limit: int = 5, trust_ids: bool = False
+) -> dict[str, Any]:
     with Store(home_path()) as store:
-        before, after = open_snapshot(store, base), open_snapshot(store, new)
+        after = open_snapshot(store, new)
+        before = open_baseline(store, base, after.run)
+        if before.is_same_run(after):
+            logger.warning("This compares the run %s with itself.", after.run_id)
         names = shared_metrics(before, after)
         for name in set(metrics) - set(names):
             raise InputError(f"{name} is not in both runs.{did_you_mean(name, names)} They share: {', '.join(names)}.")
         names = list(dict.fromkeys(metrics)) or names
         changes = check_signatures(before, after, names, force)
-        pairing = pair(before, after)
+        pairing = pair(before, after, trust_ids)
         result = metric_changes(pairing, names)
         for name, found in result["metrics"].items():
             found |= {"signature_changes": changes.get(name, []), "worse_rows": worse_rows(store, pairing, name, limit)}
@@ -39,8 +47,12 @@ def metric_changes(pairing: Pairing, names: Sequence[str]) -> dict[str, Any]:
     means = {name: (base.means(name), new.means(name)) for name in names}
     rows = {name: np.isfinite(after - before) for name, (before, after) in means.items()}
     tests = {
-        name: paired_test((after - before)[rows[name]]) for name, (before, after) in means.items() if rows[name].any()
+        name: test
+        for name, (before, after) in means.items()
+        if (test := pairing.test(after - before, pairing.limit(name)))
     }
+    for warning in pairing.all_warnings:
+        logger.warning("%s", warning)
     corrected = dict(zip(tests, holm([test.p_value for test in tests.values()]), strict=True))
     metrics = {}
     for name, (before, after) in means.items():
@@ -56,6 +68,7 @@ def metric_changes(pairing: Pairing, names: Sequence[str]) -> dict[str, Any]:
             "change": ("better" if gains.mean() > 0 else "worse") if significant else "unclear",
             "detectable": test and test.detectable(LEVEL / len(tests)),
             "paired": len(gains),
+            "independent": test.count if test else 0,
             "unpaired": int((base.present | new.present).sum()) - len(gains),
             "better": int((gains > UNCHANGED).sum()),
             "worse": int((gains < -UNCHANGED).sum()),
@@ -64,7 +77,10 @@ def metric_changes(pairing: Pairing, names: Sequence[str]) -> dict[str, Any]:
     return {
         "base": base.snapshot.name,
         "new": new.snapshot.name,
+        "base_run": base.snapshot.run_id,
+        "new_run": new.snapshot.run_id,
         "paired_by": pairing.by,
+        "warnings": pairing.all_warnings,
         "unpaired": {"base": int((base.present & ~new.present).sum()), "new": int((new.present & ~base.present).sum())},
         "metrics": metrics,
         "not_compared": sorted((base.snapshot.metrics.keys() | new.snapshot.metrics.keys()) - set(names)),

@@ -1,14 +1,17 @@
 """Finds which rows of two runs are the same."""
 
 import logging
-from dataclasses import dataclass
+import math
+from collections import Counter
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from localeval.core.errors import InputError
 from localeval.core.signature import differences
 from localeval.stats.arrays import Array
-from localeval.workflows.comparison.snapshot import Snapshot
+from localeval.stats.paired import Paired, paired_test
+from localeval.workflows.comparison.snapshot import Snapshot, tells_rows_apart
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +35,12 @@ class Side:
         sums, counts = (np.bincount(self.units[scored], weights, self.count) for weights in (values[scored], None))
         return np.asarray(sums / np.where(counts, counts, np.nan))
 
+    def units_by_content(self) -> dict[int, int]:
+        """The unit of each text that only one unit has."""
+        pairs = set(zip(self.snapshot.contents.tolist(), self.units.tolist(), strict=True))
+        counts = Counter(content for content, _ in pairs)
+        return {content: unit for content, unit in pairs if content and counts[content] == 1}
+
     def position(self, unit: int, metric: str, worst: bool) -> int:
         """A unit's worst row, or its best."""
         rows = np.flatnonzero(self.units == unit)
@@ -44,42 +53,118 @@ class Pairing:
     by: str
     base: Side
     new: Side
+    confirmed: bool = True  # Whether some text shows that the paired rows are the same rows.
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def all_warnings(self) -> list[str]:
+        return [*self.warnings, *([] if self.confirmed else [unconfirmed(self)])]
 
     def gains(self, metric: str) -> Array:
         """For each unit, how much better the new run is."""
         sign = 1 if self.new.snapshot.metrics[metric].higher_is_better else -1
         return np.asarray(sign * (self.new.means(metric) - self.base.means(metric)))
 
+    def limit(self, metric: str) -> float:
+        """The largest possible difference. A metric with no bounds counts as 0 to 1 if all its scores lie there."""
+        base, new = self.base.snapshot, self.new.snapshot
+        if base.is_same_run(new):
+            return 0.0
+        values = np.r_[base.values[metric], new.values[metric]]
+        low, high = new.metrics[metric].bounds or (0, 1)
+        return math.inf if ((values < low) | (values > high)).any() else float(high - low)
 
-def pair(base: Snapshot, new: Snapshot) -> Pairing:
-    both = (base, new)
-    datasets = [one.run and one.run.experiment and one.run.experiment["dataset"] for one in both]
-    if all(datasets) and datasets[0] != datasets[1]:
-        logger.warning(
-            "The runs used other versions of the data: %s, and %s.", *(one.run.source for one in both if one.run)
+    def test(self, differences: Array, limit: float) -> Paired | None:
+        """Tests the units that have a difference, or returns None if none has."""
+        groups = np.zeros(self.new.count, np.uint64)
+        groups[self.new.units] = self.new.snapshot.groups
+        known = np.isfinite(differences)
+        return paired_test(differences[known], groups[known], limit) if known.any() else None
+
+
+def pair(base: Snapshot, new: Snapshot, trust_ids: bool = False) -> Pairing:
+    """Pairs rows by id, else by question, else by position. Only `trust_ids` pairs rows whose questions differ."""
+    pairing = _match(base, new, trust_ids)
+    if not (trust_ids and pairing.by == "id") and not base.is_same_run(new) and not tells_rows_apart(new.questions):
+        pairing = replace(pairing, confirmed=_contents_agree(pairing))
+    warnings = list(pairing.warnings)
+    datasets = [one.run and one.run.experiment and one.run.experiment["dataset"] for one in (base, new)]
+    if base.run and new.run and all(datasets) and datasets[0] != datasets[1]:
+        warnings.append(f"The runs used different versions of the data: {base.run.source}, and {new.run.source}.")
+    units, distinct = int(pairing.new.present.sum()), len(np.unique(new.groups))
+    if distinct < units:
+        warnings.append(
+            f"{new.label} has repeated rows: its {units} rows are copies of {distinct}. Copies are not independent, "
+            "so tests and intervals count them once. If they are different rows, give each its own id."
         )
-    usable = False
-    for by, keys in (("id", [one.ids for one in both]), ("question", [one.questions for one in both])):
-        if all(_identifies(own, one) for own, one in zip(keys, both, strict=True)):
-            usable = True
-            shared, here, there = np.intersect1d(keys[0], keys[1], return_indices=True)
-            if len(shared):
-                if by == "id" and (changed := int((base.questions[here] != new.questions[there]).sum())):
-                    logger.warning("%d of the %d rows that share an id have another question.", changed, len(shared))
-                # A row with no key, such as a broken line, is a unit of its own.
-                names, units = np.unique(np.concatenate(keys), return_inverse=True)
-                blank = np.concatenate(keys) == 0
-                units[blank] = len(names) + np.arange(blank.sum())
-                count = len(names) + int(blank.sum())
-                return Pairing(by, Side(base, units[: len(keys[0])], count), Side(new, units[len(keys[0]) :], count))
+    return replace(pairing, warnings=tuple(warnings))
+
+
+def unconfirmed(pairing: Pairing) -> str:
+    return (
+        f"Nothing shows that {pairing.base.snapshot.label} and {pairing.new.snapshot.label} hold the same rows: they "
+        "have no question or reference that tells rows apart, and no context or response is known to match. "
+        "Score both with --map user_input=COLUMN, or add --trust-ids if equal ids mean the same row."
+    )
+
+
+def _match(base: Snapshot, new: Snapshot, trust_ids: bool) -> Pairing:
+    both = (base, new)
+    has_ids = all(_identifies(one.ids, one) for one in both)
+    has_questions = all(_identifies(one.questions, one) for one in both)
+    shared, in_base, in_new = np.intersect1d(base.ids, new.ids, return_indices=True)
+    before, after = base.questions[in_base[shared != 0]], new.questions[in_new[shared != 0]]
+    changed = before != after
+    # An id that now has another row's question was renumbered. Any other change is an edit of that one row.
+    renumbered = has_ids and bool(
+        np.isin(after[changed & (after != 0)], base.questions).any()
+        or np.isin(before[changed & (before != 0)], new.questions).any()
+    )
+    notice = f"{changed.sum()} of the {len(changed)} rows that share an id have another question"
+    notices = (f"{notice}{'' if trust_ids else ', so their ids do not pair them'}.",) if changed.any() else ()
+    if has_ids and trust_ids and len(changed):
+        return _by_keys("id", base, new, base.ids, new.ids, notices)
+    if has_ids and not renumbered and not changed.all():
+        return _by_keys("id", base, new, base.ids_with_questions, new.ids_with_questions, notices)
+    if has_questions and np.isin(new.questions[new.questions != 0], base.questions).any():
+        return _by_keys("question", base, new, base.questions, new.questions, notices if has_ids else ())
     if np.array_equal(base.questions, new.questions) and (base.questions.any() or np.array_equal(base.ids, new.ids)):
         positions = np.arange(len(base.questions))
         return Pairing("position", Side(base, positions, len(positions)), Side(new, positions, len(positions)))
-    if usable:
-        raise InputError(f"{base.name} and {new.name} have no row in common. Compare runs on the same data.")
+    if renumbered:
+        raise _renumbered(base, new)
+    if has_ids or has_questions:
+        hint = f" {notice}. If they are the same rows reworded, add --trust-ids." if has_ids and changed.any() else ""
+        raise InputError(f"{base.label} and {new.label} have no row in common. Compare runs on the same data.{hint}")
     raise InputError(
-        f"Cannot tell which rows of {base.name} and {new.name} belong together: neither ids nor questions are unique, "
-        "and the questions are not the same in order. Give each row a unique id."
+        f"Cannot tell which rows of {base.label} and {new.label} belong together: neither ids nor questions are "
+        "unique, and the questions are not the same in order. Give each row a unique id."
+    )
+
+
+def _by_keys(by: str, base: Snapshot, new: Snapshot, old: Array, keys: Array, warnings: tuple[str, ...]) -> Pairing:
+    every = np.concatenate([old, keys])
+    names, units = np.unique(every, return_inverse=True)
+    blank = every == 0  # A row with no key, such as a broken line, is a unit of its own.
+    units[blank] = len(names) + np.arange(blank.sum())
+    count = len(names) + int(blank.sum())
+    return Pairing(by, Side(base, units[: len(old)], count), Side(new, units[len(old) :], count), warnings=warnings)
+
+
+def _contents_agree(pairing: Pairing) -> bool:
+    """Whether the texts that both runs have once are in paired rows. Raises if they are mostly in other rows."""
+    before, after = (side.units_by_content() for side in (pairing.base, pairing.new))
+    matches = [before[content] == after[content] for content in before.keys() & after.keys()]
+    if matches and 2 * sum(matches) <= len(matches):
+        raise _renumbered(pairing.base.snapshot, pairing.new.snapshot)
+    return bool(matches)
+
+
+def _renumbered(base: Snapshot, new: Snapshot) -> InputError:
+    return InputError(
+        f"The rows of {base.label} and {new.label} seem to be renumbered or reordered, and they have no unique "
+        "question to pair them by. Keep each row's id between runs, or score both with --map user_input=COLUMN. "
+        "If equal ids do mean the same row, add --trust-ids."
     )
 
 
@@ -99,10 +184,12 @@ def signature_changes(base: Snapshot, new: Snapshot, names: list[str]) -> dict[s
 
 
 def check_signatures(base: Snapshot, new: Snapshot, names: list[str], force: bool) -> dict[str, list[str]]:
-    """Refuses scores that were made in different ways, unless the user insists. Gives the changes."""
+    """Refuses scores that were made in different ways, unless `force` is set. Returns the changes."""
     if changes := signature_changes(base, new, names):
         listing = "".join(f"\n  {name}: {field}" for name, fields in changes.items() for field in fields)
-        message = f"The signatures of {base.name} and {new.name} differ, so a change may not be the system's:{listing}"
+        message = (
+            f"The signatures of {base.label} and {new.label} differ, so a change may not be the system's:{listing}"
+        )
         if not force:
             raise InputError(f"{message}\nScore both the same way (`localeval score run:RUN`), or add --force.")
         logger.warning("%s", message)
@@ -110,9 +197,9 @@ def check_signatures(base: Snapshot, new: Snapshot, names: list[str], force: boo
 
 
 def _identifies(keys: Array, snapshot: Snapshot) -> bool:
-    """Whether every row that has a score has a key, and its own."""
+    """Whether every row that has a score has a key that no other row has."""
     scored = np.any([np.isfinite(values) for values in snapshot.values.values()], 0)
     given = keys[keys != 0]
-    # Repetitions share their keys, so a question only has to be as telling as the id.
+    # Repetitions share their keys, so there only have to be as many keys as ids.
     units = len(np.unique(snapshot.ids[snapshot.ids != 0])) if snapshot.repeated else len(given)
     return bool(len(given) and len(np.unique(given)) >= units and not (scored & (keys == 0)).any())

@@ -1,6 +1,7 @@
 """What `localeval report` does: gathers what the page shows, and picks the rows that fit."""
 
 import json
+import logging
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -21,6 +22,8 @@ from localeval.workflows.comparison.snapshot import Snapshot, take_snapshot
 from localeval.workflows.runs.redact import row_without_text, run_without_text
 from localeval.workflows.runs.rows import complete_run, describe_row
 
+logger = logging.getLogger(__name__)
+
 MOST_ROWS = 5000
 MOST_CHARACTERS = 15_000_000
 
@@ -29,6 +32,8 @@ def write_report(names: Sequence[str], out: Path, history: int = 1, no_text: boo
     with Store(home_path()) as store:
         runs = [run for name in names for run in store.history(complete_run(store, name), history)]
         runs = list({run.id: run for run in runs}.values())
+        if len(runs) == 1 < len(names):
+            logger.warning("All of these names stand for the run %s. Add --history 2 for the run before.", runs[0].id)
         check_document(out, PAGE_SUFFIXES, [Path(path) for run in runs for path in run.input_paths])
         *base, new = (take_snapshot(store, run) for run in runs[-2:])
         pairing, comparison, problem = None, None, None
@@ -55,19 +60,19 @@ def _comparison(pairing: Pairing) -> dict[str, Any]:
 
 
 def _rows(store: Store, new: Snapshot, pairing: Pairing | None, no_text: bool) -> Iterator[dict[str, Any]]:
-    room = MOST_CHARACTERS
+    budget = MOST_CHARACTERS
     for position in _by_interest(new, pairing):
         row = _row(store, new.run, position, no_text)
-        if pairing and (twins := np.flatnonzero(pairing.base.units == pairing.new.units[position])).size:
+        if pairing and (partners := np.flatnonzero(pairing.base.units == pairing.new.units[position])).size:
             repetition = int((pairing.new.units[:position] == pairing.new.units[position]).sum())
-            row["base"] = _row(store, pairing.base.snapshot.run, int(twins[repetition % len(twins)]), no_text)
-        if (room := room - len(to_json(row))) < 0:
+            row["base"] = _row(store, pairing.base.snapshot.run, int(partners[repetition % len(partners)]), no_text)
+        if (budget := budget - len(to_json(row))) < 0:
             return
         yield row
 
 
 def _by_interest(new: Snapshot, pairing: Pairing | None) -> list[int]:
-    """In turn: rows with no score, the worst by each metric, the largest drops, and a random draw from all."""
+    """Interleaves rows with no score, the worst by each metric, the largest drops, and a random draw from all."""
     queues = [np.random.default_rng(0).permutation(len(new.ids))]
     for name, values in new.values.items():
         merit = values if new.metrics[name].higher_is_better else -values
@@ -75,8 +80,8 @@ def _by_interest(new: Snapshot, pairing: Pairing | None) -> list[int]:
         if pairing and name in pairing.base.snapshot.metrics:
             gains = pairing.gains(name)[pairing.new.units]
             queues.append(np.argsort(gains, kind="stable")[: int((gains < -UNCHANGED).sum())])
-    turns = chain.from_iterable(zip_longest(*(queue[:MOST_ROWS].tolist() for queue in queues)))
-    return [position for position in dict.fromkeys(turns) if position is not None][:MOST_ROWS]
+    interleaved = chain.from_iterable(zip_longest(*(queue[:MOST_ROWS].tolist() for queue in queues)))
+    return [position for position in dict.fromkeys(interleaved) if position is not None][:MOST_ROWS]
 
 
 def _row(store: Store, run: Run | None, position: int, no_text: bool) -> dict[str, Any]:

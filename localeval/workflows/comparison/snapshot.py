@@ -11,7 +11,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from localeval.core.errors import InputError
-from localeval.core.run import MetricInfo, Run
+from localeval.core.run import MetricInfo, Run, StoredRow
+from localeval.core.serialization import to_json
 from localeval.data.fields import readable_part
 from localeval.data.writers.output import check_document, write_document
 from localeval.stats.arrays import Array
@@ -19,18 +20,37 @@ from localeval.store.runs import Store
 from localeval.utils.config import read_json, validated
 from localeval.workflows.runs.rows import complete_run, stored_record
 
-FORMAT = 1
+FORMAT = 2
+_MIX = np.uint64(0x9E3779B97F4A7C15)  # Any odd number keeps combined hashes distinct.
 
 
 @dataclass(frozen=True)
 class Snapshot:
+    """Each array has one item per row. Texts are hashed, and a missing text is 0."""
+
     name: str
     metrics: dict[str, MetricInfo]
-    ids: Array  # Hashes, with 0 for none.
-    questions: Array
+    ids: Array
+    questions: Array  # The question, or else the reference.
+    contents: Array  # Other text that can identify a row. It is read only if the questions cannot.
+    groups: Array  # Copies of one row have the same value.
     values: dict[str, Array]  # NaN for no score.
     repeated: bool
+    run_id: str | None  # Unknown for a baseline file of format 1.
+    finished: str | None
     run: Run | None = None
+
+    @property
+    def label(self) -> str:
+        """A name for messages, which tells runs of one name apart."""
+        return f"{self.name} ({self.run_id})" if self.run and not self.name.endswith(self.run.id) else self.name
+
+    @property
+    def ids_with_questions(self) -> Array:
+        return _combined(self.ids, self.questions)
+
+    def is_same_run(self, other: "Snapshot") -> bool:
+        return self.run_id is not None and self.run_id == other.run_id
 
 
 class _Metric(BaseModel):
@@ -42,6 +62,8 @@ class _File(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
     format: int
+    run: str | None = None
+    finished: str | None = None
     repeated: bool
     metrics: dict[str, _Metric]
     rows: list[list[Any]] = Field(min_length=1)
@@ -51,52 +73,117 @@ def take_snapshot(store: Store, run: Run) -> Snapshot:
     mapping = {field: path for field, path in run.mapping.items() if field not in ("response", "retrieved_contexts")}
     keys, values = array("Q"), array("d")
     for stored in store.rows(run):
-        row = readable_part(stored_record(stored), mapping)
-        keys.extend([_hashed(row.id), _hashed(row.user_input or row.reference)])
+        record = stored_record(stored)
+        row = readable_part(record, mapping)
+        # Rows with their own ids are copies only if all else is equal. Without ids, the response may differ.
+        ignored = run.mapping.get("id" if row.id else "response")
+        rest = row.user_input and to_json({key: value for key, value in record.values.items() if key != ignored})
+        keys.extend([_hashed(row.id), _hashed(row.user_input or row.reference), _hashed(rest)])
         scores = (stored.scores[name].value for name in run.metrics)
         values.extend(np.nan if value is None else value for value in scores)
-    table = np.array(values).reshape(len(keys) // 2, len(run.metrics))
-    named = dict(zip(run.metrics, table.T, strict=True))
-    ids, questions = np.array(keys[::2]), np.array(keys[1::2])
-    return Snapshot(run.name or run.id, run.metrics, ids, questions, named, run.has_repetitions, run)
+    ids, questions, rests = np.array(keys, np.uint64).reshape(-1, 3).T
+    table = np.array(values).reshape(len(ids), len(run.metrics))
+    contents = np.zeros_like(ids)
+    if not tells_rows_apart(questions):
+        contents[:] = np.fromiter((_content(run, stored) for stored in store.rows(run)), np.uint64)
+    return Snapshot(
+        name=run.name or run.id,
+        metrics=run.metrics,
+        ids=ids,
+        questions=questions,
+        contents=contents,
+        groups=_copy_groups(ids, questions, rests),
+        values=dict(zip(run.metrics, table.T, strict=True)),
+        repeated=run.has_repetitions,
+        run_id=run.id,
+        finished=store.finished(run),
+        run=run,
+    )
 
 
-def open_snapshot(store: Store, given: str) -> Snapshot:
-    """Of a run, or from a baseline file."""
-    if not given.lower().endswith(".json"):
-        return take_snapshot(store, complete_run(store, given))
-    if not Path(given).exists():
-        raise InputError(f"There is no baseline {given}. Make one with `localeval gate RUN --save-baseline {given}`.")
-    file = validated(_File, read_json(Path(given), "baseline", FORMAT), given)
+def open_snapshot(store: Store, given: str, strict: bool = False) -> Snapshot:
+    """The snapshot of a run, or the one in a baseline file."""
+    if given.lower().endswith(".json"):
+        return _read_baseline(given)
+    return take_snapshot(store, complete_run(store, given, strict))
+
+
+def open_baseline(store: Store, given: str, run: Run | None, strict: bool = False) -> Snapshot:
+    """The snapshot to compare a run with. If its own name would stand for itself, it means the run before."""
+    if run and given == run.series and store.resolve(given).id == run.id:
+        return take_snapshot(store, store.history(run, 2)[0])
+    return open_snapshot(store, given, strict)
+
+
+def tells_rows_apart(questions: Array) -> bool:
+    """False if the rows have no question, or all have the same one."""
+    return len(np.unique(questions[questions != 0])) >= min(2, len(questions))
+
+
+def _read_baseline(path: str) -> Snapshot:
+    if not Path(path).exists():
+        raise InputError(f"There is no baseline {path}. Make one with `localeval gate RUN --save-baseline {path}`.")
+    file = validated(_File, read_json(Path(path), "baseline", FORMAT), path)
+    rows = file.rows if file.format > 1 else [[*row[:2], "0", *row[2:]] for row in file.rows]
     try:
-        ids, questions = (np.array([int(row[place], 16) for row in file.rows], np.uint64) for place in (0, 1))
-        table = np.array([row[2:] for row in file.rows], float).reshape(len(file.rows), len(file.metrics))
+        ids, questions, contents = (np.array([int(row[index], 16) for row in rows], np.uint64) for index in range(3))
+        table = np.array([row[3:] for row in rows], float).reshape(len(rows), len(file.metrics))
     except (ValueError, TypeError, LookupError, OverflowError):
-        raise InputError(f"{given}: its rows are damaged. Restore the file, or save the baseline again.") from None
-    metrics = {name: MetricInfo(name, one.signature, one.higher_is_better) for name, one in file.metrics.items()}
-    return Snapshot(given, metrics, ids, questions, dict(zip(metrics, table.T, strict=True)), file.repeated)
+        raise InputError(f"{path}: its rows are damaged. Restore the file, or save the baseline again.") from None
+    return Snapshot(
+        name=path,
+        metrics={name: MetricInfo(name, one.signature, one.higher_is_better) for name, one in file.metrics.items()},
+        ids=ids,
+        questions=questions,
+        contents=contents,
+        groups=_copy_groups(ids, questions, np.zeros_like(ids)),
+        values=dict(zip(file.metrics, table.T, strict=True)),
+        repeated=file.repeated,
+        run_id=file.run,
+        finished=file.finished,
+    )
 
 
 def check_baseline_path(path: Path) -> None:
     check_document(path, [".json"], option="--save-baseline")
     if path.resolve().exists():
-        read_json(path.resolve(), "baseline", FORMAT)  # Nothing else is written over.
+        read_json(path.resolve(), "baseline", FORMAT)  # Only a baseline may be overwritten.
 
 
 def save_baseline(snapshot: Snapshot, path: Path) -> None:
-    """A row to a line, for the sake of diffs."""
+    """Writes one row per line, so that diffs are readable."""
     metrics = {
         name: {"signature": info.signature, "higher_is_better": info.higher_is_better}
         for name, info in snapshot.metrics.items()
     }
-    head = json.dumps(
-        {"kind": "baseline", "format": FORMAT, "repeated": snapshot.repeated, "metrics": metrics}, indent=1
-    )
+    about = {"run": snapshot.run_id, "finished": snapshot.finished, "repeated": snapshot.repeated, "metrics": metrics}
+    head = json.dumps({"kind": "baseline", "format": FORMAT, **about}, indent=1)
+    columns = (snapshot.ids, snapshot.questions, snapshot.contents, *snapshot.values.values())
     rows = (
-        json.dumps([f"{row_id:x}", f"{question:x}", *(None if np.isnan(value) else float(value) for value in values)])
-        for row_id, question, *values in zip(snapshot.ids, snapshot.questions, *snapshot.values.values(), strict=True)
+        json.dumps([*(f"{key:x}" for key in row[:3]), *(None if np.isnan(one) else float(one) for one in row[3:])])
+        for row in zip(*columns, strict=True)
     )
     write_document(head[:-2] + ',\n "rows": [\n' + ",\n".join(rows) + "\n]}\n", path)
+
+
+def _content(run: Run, stored: StoredRow) -> int:
+    """The hash of what is most likely to stay the same between runs. Baseline files hold it, so it must not change."""
+    record = stored_record(stored)
+    if run.from_experiment:
+        return _hashed(to_json(record.values.get("inputs")))
+    row = readable_part(record, run.mapping)
+    return _hashed(" ".join(row.retrieved_contexts or ()) or row.response)
+
+
+def _combined(ids: Array, questions: Array) -> Array:
+    return np.where(ids == 0, ids, ids * _MIX + questions)
+
+
+def _copy_groups(ids: Array, questions: Array, rests: Array) -> Array:
+    """Groups rows that share an id and a question, and rows whose other columns are equal."""
+    _, index, counts = np.unique(ids, return_inverse=True, return_counts=True)
+    alone = np.arange(len(ids), dtype=np.uint64)
+    return np.where((ids != 0) & (counts[index] > 1), _combined(ids, questions), np.where(rests == 0, alone, rests))
 
 
 def _hashed(text: str | None) -> int:

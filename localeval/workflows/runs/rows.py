@@ -16,8 +16,8 @@ from localeval.store.runs import Store
 from localeval.utils.paths import home_path
 
 
-def complete_run(store: Store, id_or_name: str) -> Run:
-    run = store.find(id_or_name)
+def complete_run(store: Store, id_or_name: str, strict: bool = False) -> Run:
+    run = store.find(id_or_name, strict)
     if not run.summary and run.experiment is not None:
         raise InputError(
             f"Experiment {run.id} is unfinished, and experiments do not resume. "

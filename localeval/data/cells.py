@@ -4,22 +4,27 @@ import ast
 import json
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 from localeval.core.row import is_null
+from localeval.data.records import WrittenNumber
 
 _STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
-_PRINTED_LIST = re.compile(rf"(?:array\()?\[\s*+((?:(?:{_STRING})[\s,]*+)*+)\](?:,\s*dtype=[^()]+)?\)?")
+_ITEM = rf"{_STRING}|nan|None|<NA>"
+_PRINTED_LIST = re.compile(rf"(?:array\()?\[\s*+((?:(?:{_ITEM})[\s,]*+)*+)\](?:,\s*dtype=[^()]+)?\)?")
 _ABRIDGED_LIST = re.compile(rf"\[\s*+(?:(?:{_STRING})[\s,]*+)++\.\.\.[\s,]*+(?:(?:{_STRING})[\s,]*+)++\]")
 _OPENS_A_LIST = re.compile(r"""\[\s*(?:\{\s*)?(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')\s*[,:]\s*["']""")
+_OPENS_DOCUMENTS = re.compile(r"\[\s*\(?Document\(")
+_OPENS_A_TUPLE = re.compile(r"""\(\s*(?:["'{(]|nan,|None,|Document\()""")
 _TEXT_KEYS = ("page_content", "text", "content")
 _LIST_KEYS = ("text", "aliases", "passage_text", "sentences")  # SQuAD, TriviaQA, MS MARCO and HotpotQA.
-_LONGEST_LITERAL = 1_000_000
+_MAX_LITERAL_CHARACTERS = 1_000_000
 
 
 class BadCell(ValueError):
-    """The value cannot serve as this field."""
+    """The value cannot be used as this field."""
 
 
 def as_text(value: Any) -> str | None:
@@ -58,36 +63,65 @@ def as_texts(value: Any) -> tuple[str, ...] | None:
     if isinstance(value, Mapping) and (key := next((key for key in _LIST_KEYS if key in value), None)):
         return as_texts(value[key]) if not isinstance(value[key], str) else (value[key],)
     if isinstance(value, list | tuple):
-        # HotpotQA gives each passage as a list of its sentences.
-        return tuple(
-            " ".join(as_texts(item) or ()) if isinstance(item, list) else as_text(item) or "" for item in value
-        )
+        if _is_scored_pair(value) and not any(isinstance(part, str) for part in value):
+            value = [value]
+        return tuple(map(_item_text, value))
     return None if (text := as_text(value)) is None else (text,)
 
 
 def is_several(value: Any, flat: bool) -> bool:
-    if isinstance(value, str):
-        return flat and value.startswith(('["', "['")) and value.rstrip().endswith(('"]', "']"))
-    return isinstance(value, list | tuple | Mapping) or getattr(value, "ndim", 0) > 0
+    """Whether a reference is a list of answers. Text can be one only in a `flat` file, which has no real lists."""
+    if not isinstance(value, str):
+        return isinstance(value, list | tuple | Mapping) or getattr(value, "ndim", 0) > 0
+    cell = value.strip()
+    if not flat or not cell.startswith(("[", "(", "array([")):
+        return False
+    if cell.startswith(('["', "['")) and cell.endswith(('"]', "']")):
+        return True
+    try:
+        items = parse_structure(cell)
+    except BadCell:
+        return False
+    if not isinstance(items, list | tuple):
+        return False
+    # An answer can itself be code or JSON, such as [1, 2], ('a', 1) or [{"name": "f"}].
+    allowed = str | None if isinstance(items, tuple) else str | int | float | None
+    return any(isinstance(item, str) for item in items) and all(isinstance(item, allowed) for item in items)
 
 
 def parse_structure(text: str, any_object: bool = False) -> Any:
-    """The list or object that a cell spells out, or else the text itself."""
+    """The list, tuple or object that is written in a cell, or else the text itself."""
     cell = text.strip()
-    if not cell.startswith(("[", "{", "array([")):
+    if not cell.startswith(("[", "{", "array([")) and not _OPENS_A_TUPLE.match(cell):
         return text
     try:
-        parsed = json.loads(cell, parse_float=str, parse_int=str, strict=False)
+        parsed = json.loads(cell, parse_float=WrittenNumber, parse_constant=lambda _: None, strict=False)
     except (ValueError, RecursionError):
         parsed = _python_literal(cell)
     if isinstance(parsed, dict) and (any_object or parsed.keys() & {*_TEXT_KEYS, *_LIST_KEYS}):
         return parsed
-    # "[2019]" is text: a list of texts has quotes in it, or nothing.
-    if isinstance(parsed, list) and (any_object or not parsed or "'" in cell or '"' in cell):
+    # "[2019]" is text: a list of texts has quotes in it, or no values.
+    if isinstance(parsed, list | tuple) and (
+        any_object or "'" in cell or '"' in cell or all(item is None for item in parsed)
+    ):
         return parsed
-    if parsed is None and (_ABRIDGED_LIST.fullmatch(cell) or _OPENS_A_LIST.match(cell)):
+    if parsed is None and (_ABRIDGED_LIST.fullmatch(cell) or _OPENS_A_LIST.match(cell) or _OPENS_DOCUMENTS.match(cell)):
         raise BadCell("holds a list that is cut short or malformed; write it as a JSON list")
     return text
+
+
+def _item_text(item: Any) -> str:
+    if not isinstance(item, list | tuple):
+        return as_text(item) or ""
+    if _is_scored_pair(item):
+        return as_text(next(part for part in item if not isinstance(part, Real))) or ""
+    return " ".join(as_texts(item) or ())  # HotpotQA gives each passage as a list of its sentences.
+
+
+def _is_scored_pair(item: Sequence[Any]) -> bool:
+    """A passage and its retrieval score, as LangChain's `similarity_search_with_score` returns them."""
+    others = [part for part in item if not isinstance(part, Real)]
+    return len(item) == 2 and len(others) == 1 and not isinstance(others[0], list | tuple | None)
 
 
 def _python_literal(cell: str) -> Any:
@@ -96,8 +130,8 @@ def _python_literal(cell: str) -> Any:
         try:
             # NumPy prints no commas, and Python would join its items into one string.
             if printed := _PRINTED_LIST.fullmatch(cell):
-                return [ast.literal_eval(item) for item in re.findall(_STRING, printed[1])]
-            if len(cell) <= _LONGEST_LITERAL and not _ABRIDGED_LIST.fullmatch(cell):
+                return [ast.literal_eval(item) if item[0] in "'\"" else None for item in re.findall(_ITEM, printed[1])]
+            if len(cell) <= _MAX_LITERAL_CHARACTERS and not _ABRIDGED_LIST.fullmatch(cell):
                 try:
                     tree = ast.parse(cell, mode="eval")
                 except SyntaxError:
@@ -109,9 +143,13 @@ def _python_literal(cell: str) -> Any:
 
 
 class _Unwrap(ast.NodeTransformer):
-    """Leaves the data of NumPy's `array([...])` and of LangChain's `Document(page_content="...")`."""
+    """Reduces `array([...])`, `np.float32(0.9)`, `nan` and LangChain's `Document(page_content="...")` to literals."""
 
     def visit_Call(self, node: ast.Call) -> Any:
-        if isinstance(node.func, ast.Name) and node.func.id == "array" and node.args:
+        if node.args and re.fullmatch(r"array|(?:np|numpy)\.\w+", ast.unparse(node.func)):
             return self.visit(node.args[0])
-        return next((keyword.value for keyword in node.keywords if keyword.arg in _TEXT_KEYS), node)
+        text = next((keyword.value for keyword in node.keywords if keyword.arg in _TEXT_KEYS), None)
+        return ast.Dict([ast.Constant("page_content")], [text]) if text else node
+
+    def visit_Name(self, node: ast.Name) -> Any:
+        return ast.Constant(None) if node.id == "nan" else node

@@ -3,6 +3,7 @@
 import base64
 import datetime
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from pathlib import Path
@@ -18,7 +19,9 @@ from localeval.data.writers.text import Rows, flat_columns, flat_row
 
 _BATCH_ROWS = 10_000
 _BATCH_CHARACTERS = 16_000_000
-_UNFIT = (pa.ArrowException, ValueError, TypeError, OverflowError, AttributeError, ArithmeticError)
+_MAX_SLOTS_PER_VALUE = 50
+_ALWAYS_ALLOWED_SLOTS = 100_000
+_CONVERSION_ERRORS = (pa.ArrowException, ValueError, TypeError, OverflowError, AttributeError, ArithmeticError)
 
 
 def write_parquet(run: Run, rows: Rows, path: Path) -> None:
@@ -82,10 +85,44 @@ def restorer(kind: Any) -> Callable[[Any], Any] | None:
     return restore and (lambda value: None if value is None else restore(value))
 
 
+class _Shape:
+    """Counts the values at each path of a column.
+
+    An Arrow struct has a slot in every row for every key of any row, so keys that differ by row cost quadratic space.
+    """
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.members: defaultdict[str, _Shape] = defaultdict(_Shape)
+        self.items: _Shape | None = None
+
+    def add(self, value: Any) -> None:
+        self.count += 1
+        if isinstance(value, dict):
+            for key, member in value.items():
+                self.members[key].add(member)
+        elif isinstance(value, list):
+            self.items = self.items or _Shape()
+            for item in value:
+                self.items.add(item)
+
+    def is_sparse(self) -> bool:
+        slots, values = self._size(self.count)
+        return slots > max(_MAX_SLOTS_PER_VALUE * values, _ALWAYS_ALLOWED_SLOTS)
+
+    def _size(self, length: int) -> tuple[int, int]:
+        """The slots that Arrow would allocate for an array of this length, and the values that would fill them."""
+        parts = [member._size(length) for member in self.members.values()]
+        if self.items:
+            parts.append(self.items._size(self.items.count))
+        return length + sum(slots for slots, _ in parts), self.count + sum(values for _, values in parts)
+
+
 def _table(run: Run, rows: Rows) -> tuple[Any, Iterator[Any]]:
     """Reads the run twice: a column's type has to suit every row before the first is written."""
     declared = input_schema(run)
     kinds = {name: declared.field(name).type if name in declared.names else pa.null() for name in run.columns}
+    shapes = {name: _Shape() for name in run.columns}
     as_json: set[str] = set()
     for batch in _batches(run, rows):
         for name in kinds.keys() - as_json:
@@ -93,10 +130,15 @@ def _table(run: Run, rows: Rows) -> tuple[Any, Iterator[Any]]:
                 values = [row.get(name) for row in batch]
                 if name in declared.names:
                     _array(values, kinds[name])
+                    continue
+                for value in values:
+                    shapes[name].add(value)
+                if shapes[name].is_sparse():
+                    as_json.add(name)
                 else:
                     both = [pa.schema([("column", kind)]) for kind in (kinds[name], pa.array(values).type)]
                     kinds[name] = pa.unify_schemas(both, promote_options="permissive").field(0).type
-            except _UNFIT:
+            except _CONVERSION_ERRORS:
                 as_json.add(name)
     as_json |= {name for name, kind in kinds.items() if "struct<>" in str(kind)}  # Parquet has no empty object.
     kinds |= dict.fromkeys(as_json, pa.string())

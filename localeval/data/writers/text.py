@@ -11,12 +11,11 @@ from localeval.core.serialization import to_json
 from localeval.data.readers.json_stream import decoder
 from localeval.data.records import value_json
 
-Rows: TypeAlias = Callable[[], Iterable[StoredRow]]
+Rows: TypeAlias = Callable[[], Iterable[StoredRow]]  # Each call reads a run's rows from the start.
+
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(?:[.,]\d+)*(?:[eE][+-]?\d+)?")
 _LINE_BREAKS = re.compile("[\x85\u2028\u2029]")  # Valid inside JSON, but many programs end a line at them.
-
-"""Reads a run's rows from the start each time that it is called."""
 
 
 def flat_columns(run: Run) -> list[str]:

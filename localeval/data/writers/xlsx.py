@@ -1,6 +1,7 @@
 """A stored run as an xlsx workbook."""
 
 import math
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +16,21 @@ from localeval.data.writers.text import Rows, flat_columns, flat_row
 
 _CELL_CHARACTERS = 32_767
 _SHEET_ROWS = 1_048_575
+_SHEET_COLUMNS = 16_384
 _EXACT_INTEGER = 10**15
 
 
 def write_workbook(run: Run, rows: Rows, path: Path) -> None:
-    """Text is written as text, never as a formula. What a cell cannot hold goes on in further columns."""
-    if run.summary and run.summary["rows"] > _SHEET_ROWS:
-        raise InputError(
-            f"A sheet holds {_SHEET_ROWS:,} rows. The scores are kept: `localeval export {run.id} --out FILE.csv`."
-        )
-    widths = dict.fromkeys(flat_columns(run), 1)
+    """Text is written as text, never as a formula. Text too long for a cell continues in further columns."""
+    widths, count = dict.fromkeys(flat_columns(run), 1), 0
     for row in rows():
+        count += 1
         for name, value in flat_row(run, row).items():
             widths[name] = max(widths[name], len(_cells(value)))
+    if count > _SHEET_ROWS or sum(widths.values()) > _SHEET_COLUMNS:  # The library would drop the rest silently.
+        advice = f"The scores are kept: `localeval export {run.id} --out FILE.jsonl`." if run.id else "Write JSONL."
+        raise InputError(f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. {advice}")
+    starts = dict(zip(widths, accumulate(widths.values(), initial=0), strict=False))
     try:
         with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}) as book:
             sheet = book.add_worksheet("scores")
@@ -35,11 +38,10 @@ def write_workbook(run: Run, rows: Rows, path: Path) -> None:
             header = [
                 f"{name} ({part + 1})" if part else name for name, width in widths.items() for part in range(width)
             ]
-            _write_row(sheet, 0, [as_text(name) for name in header])
+            _write_cells(sheet, 0, 0, [as_text(name) for name in header])
             for number, row in enumerate(rows(), 1):
-                values = flat_row(run, row)
-                parts = ((_cells(values.get(name)) + [None] * width)[:width] for name, width in widths.items())
-                _write_row(sheet, number, [cell for part in parts for cell in part])
+                for name, value in flat_row(run, row).items():
+                    _write_cells(sheet, number, starts[name], _cells(value))
     except FileCreateError as error:
         raise error.args[0] from None
 
@@ -56,10 +58,10 @@ def _cells(value: Any) -> list[Any]:
     return [text[start : start + step] for start in range(0, len(text), step)]
 
 
-def _write_row(sheet: Any, number: int, cells: list[Any]) -> None:
-    for place, cell in enumerate(cells):
+def _write_cells(sheet: Any, number: int, start: int, cells: list[Any]) -> None:
+    for column, cell in enumerate(cells, start):
         if isinstance(cell, str):
             # The library takes text in <r> tags for markup of its own, and would write it unescaped.
-            sheet.write_string(number, place, f"{cell} " if cell.startswith("<r>") and cell.endswith("</r>") else cell)
+            sheet.write_string(number, column, f"{cell} " if cell.startswith("<r>") and cell.endswith("</r>") else cell)
         elif cell is not None:
-            (sheet.write_boolean if isinstance(cell, bool) else sheet.write_number)(number, place, cell)
+            (sheet.write_boolean if isinstance(cell, bool) else sheet.write_number)(number, column, cell)

@@ -167,8 +167,42 @@ def test_workbook_cells_read_as_they_are_shown():
     assert [row[2] for row in read("rows.xlsx")] == ["007", "1.10", "50%", "1813", "true", "", "0.3"]
 
 
+def workbook(rows, *merged):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    book.save("rows.xlsx")
+    return "rows.xlsx"
+
+
+def test_a_merged_cell_gives_its_value_to_each_row():
+    rows = [["id", "response", "reference"], [1, "a", "x"], [2, None, "y"], [3, "b", "z"], [], [4, "N/A"], [5, "", "w"]]
+    assert read(workbook(rows, "B2:B3", "A4:A5", "B4:B5", "C4:C5", "B6:C6")) == [
+        ["1", None, "a", "x"],
+        ["2", None, "a", "y"],
+        ["3", None, "b", "z"],
+        ["4", None, "N/A", None],
+        ["5", None, "", "w"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("above", "merged"),
+    [
+        (["Input", None, "Output"], ["A1:B1", "C1:D1"]),
+        (["Input", None, None, "Output"], ["A1:C1"]),
+        (["id", "Input", "Output"], ["A1:A2", "C1:D1"]),
+        (["Results"], ["A1:D1"]),
+    ],
+)
+def test_merged_headings_above_the_header_are_skipped(above, merged):
+    assert read(workbook([above, list(ROWS[0]), *EXPECTED], *merged)) == EXPECTED
+
+
 @given(st.lists(st.text(max_size=20), min_size=1, max_size=6), st.integers(65400, 65540), st.sampled_from([None, 1]))
-def test_json_reads_alike_wherever_its_chunks_end(texts, padding, indent):
+def test_json_reads_alike_wherever_its_blocks_end(texts, padding, indent):
     rows = [{"id": 12345.5, "response": text} for text in texts]
     Path("rows.json").write_text(" " * padding + json.dumps(rows, indent=indent))
     assert [(row[0], row[2]) for row in read("rows.json")] == [("12345.5", text) for text in texts]
@@ -276,7 +310,7 @@ def test_group_by():
     "document",
     [{"config": {"prompt": "x"}, "results": ROWS}, {"prompt": "x", "results": ROWS}, {"questions": ROWS}],
 )
-def test_what_stands_beside_a_list_of_rows_is_no_row(document):
+def test_metadata_beside_a_list_of_rows_is_not_a_row(document):
     Path("rows.json").write_text(json.dumps(document))
     assert read("rows.json") == EXPECTED
 
@@ -288,7 +322,7 @@ def test_text_files_in_a_repository_stay_text_and_are_not_overwritten():
     assert "is the input" in run("score", "hf:repo", "-m", "exact_match", "--out", "repo/test.csv", status=2).stderr
 
 
-def test_typed_answers_read_as_their_owners_mean_them():
+def test_typed_answers_read_as_their_authors_mean_them():
     frame = pd.DataFrame({"response": ["x", "x"], "reference": [1969, None]})
     labels = datasets.Dataset.from_dict({"response": ["x", "x"], "reference": ["yes", "no"]}).class_encode_column(
         "reference"

@@ -1,9 +1,11 @@
-"""What `--out` writes, and clearing up."""
+"""What `--out` writes, and cleaning up."""
 
 import datetime
 import json
 import resource
 import shutil
+import subprocess
+import sys
 from decimal import Decimal
 from pathlib import Path
 
@@ -43,7 +45,6 @@ def test_every_format_holds_the_rows_and_their_scores(name):
     assert list(frame["response"]) == ["007", "é\n,"]
     assert list(frame["exact_match"].fillna(-1)) == [1, -1]
     assert json.loads(frame["exact_match_details"][1]) == {"reason": "the row has no reference"}
-    assert not list(Path().rglob("*.partial"))
 
 
 def test_declared_types_survive():
@@ -82,6 +83,46 @@ def test_columns_that_change_type_or_turn_up_late_lose_nothing():
     first, *_, last = pq.read_table("out.parquet").to_pylist()
     assert (first["n"], first["mixed"], first["empty"], first["late"]) == (1, "1", "{}", None)
     assert (last["n"], last["mixed"], last["late"]) == (0.5, "x", {"k": [1]})
+
+
+@pytest.mark.parametrize(
+    "nest", [lambda keyed: keyed, lambda keyed: {"hits": [keyed]}, lambda keyed: [{"a": keyed}]], ids=range(3)
+)
+def test_objects_whose_keys_differ_by_row_are_written_as_json_text(nest):
+    wide = {f"key{n}": n for n in range(200)}
+    rows = [{"response": "a", "reference": "a", "scores": nest({f"doc{n}": 1}), "wide": wide} for n in range(500)]
+    last = evaluate(rows, ["exact_match"], show_progress=False).to_dataset()[-1]
+    assert (json.loads(last["scores"]), last["wide"]) == (nest({"doc499": 1}), wide)
+
+
+def test_a_workbook_refuses_more_columns_than_a_sheet_holds():
+    row = {"response": "a", "reference": "a"} | dict.fromkeys(map(str, range(16_384)), 1)
+    assert "16,384 columns" in score([row], "out.xlsx", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("data", "out", "status"),
+    [
+        ("shards", "shards/scored.jsonl", 2),
+        ("shards", "shards/new/scored", 2),
+        ("shards/*.jsonl", "shards/scored.jsonl", 2),
+        ("**/*.jsonl", "other/scored.jsonl", 2),
+        ("shards/part-*.jsonl", "shards/scored.jsonl", 0),
+        ("shards", "shards/_scored.jsonl", 0),
+    ],
+)
+def test_out_is_refused_where_the_same_input_would_read_it(data, out, status):
+    Path("shards").mkdir()
+    write_rows(ROWS, "shards/part-1.jsonl")
+    done = run("score", data, "-m", "exact_match", "--out", out, status=status)
+    assert ("would be read as part of the input" in done.stderr) == bool(status) != Path(out).exists()
+
+
+def test_export_is_refused_into_the_folder_that_the_run_read():
+    Path("shards").mkdir()
+    write_rows(ROWS, "shards/part-1.jsonl")
+    evaluate("shards", ["exact_match"], name="night")
+    assert "would be read" in run("export", "night", "--out", "shards/scored.csv", status=2).stderr
 
 
 def test_a_workbook_keeps_text_as_text_and_whole():
@@ -138,6 +179,22 @@ def test_a_write_that_fails_leaves_the_earlier_file():
         in run("export", summary["run"], "--out", "out.jsonl", status=3, preexec_fn=limit_file_size).stderr
     )
     assert len(read_rows("out.jsonl")) == 1
+    assert not list(Path().glob(".*.partial"))
+
+
+def test_the_next_write_removes_the_draft_of_a_killed_process_but_not_of_a_live_one():
+    program = (
+        "import pathlib, sys\nfrom localeval.data.writers.output import atomic_write\n"
+        "with atomic_write(pathlib.Path('big.xlsx')):\n    print(flush=True)\n    sys.stdin.read()"
+    )
+    Path(".mine-1.partial").mkdir()
+    with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
+        writer.stdout.readline()
+        score(ROWS, "big.csv")
+        assert len(list(Path().glob(".big-*.partial"))) == 1
+        writer.kill()
+    score(ROWS, "big.csv")
+    assert list(Path().glob(".*.partial")) == [Path(".mine-1.partial")]
 
 
 def test_a_run_that_would_fill_the_disk_warns_first(monkeypatch, capsys):

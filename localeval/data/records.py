@@ -1,4 +1,4 @@
-"""What every reader yields, the limits that all of them keep, and how records are sampled and kept on disk."""
+"""What every reader yields, the limits that all of them enforce, and how records are sampled and kept on disk."""
 
 import heapq
 import os
@@ -19,7 +19,7 @@ from localeval.utils.sqlite import open_database
 MAX_ROW_CHARACTERS = 20_000_000
 MAX_FIELD_CHARACTERS = 5_000_000
 MAX_LIST_ITEMS = 1000
-HEAD_ROWS = 1000  # The first rows, which settle what fields the data has.
+HEAD_ROWS = 1000  # The first rows, which decide what fields the data has.
 MAX_NESTING = 50
 
 
@@ -49,8 +49,8 @@ class Record:
     origin: str  # Such as "data.csv, line".
     number: int
     error: str | None = None
-    flat: bool = False  # From a table, where a list can only be spelled out as text.
-    unmatched: str | None = None  # Why a row that is whole has no prediction.
+    flat: bool = False  # From a table, where a list can only be written as text.
+    unmatched: str | None = None  # Why an otherwise valid row has no prediction.
 
     @property
     def place(self) -> str:
@@ -72,23 +72,25 @@ class Source:
     name: str
     records: Iterator[Record]
     count: Callable[[], int | None] = lambda: None  # For the progress bar, so it may be an estimate.
-    paths: list[Path] = field(default_factory=list)
+    paths: list[Path] = field(default_factory=list)  # Its files, and the folder or glob that they were found by.
     schema: Any = None  # The Arrow types of its columns, if it declares them. A file's is known once it is read.
 
     def add_schema(self, schema: Any) -> None:
         self.schema = self.schema or schema
 
 
-def past_limit(place: str, what: str, limit: int, fix: str) -> InputError:
-    return InputError(f"{place}: past the limit of {limit:,} {what}. {fix}")
+def past_limit(location: str, what: str, limit: int, fix: str) -> InputError:
+    return InputError(f"{location}: past the limit of {limit:,} {what}. {fix}")
 
 
-def row_too_large(place: str) -> InputError:
-    return past_limit(place, "characters in a row", MAX_ROW_CHARACTERS, "Check the file's format, or shorten the row.")
+def row_too_large(location: str) -> InputError:
+    return past_limit(
+        location, "characters in a row", MAX_ROW_CHARACTERS, "Check the file's format, or shorten the row."
+    )
 
 
-def nested_too_deep(place: str) -> InputError:
-    return past_limit(place, "levels of nesting", MAX_NESTING, "Flatten the row.")
+def nested_too_deep(location: str) -> InputError:
+    return past_limit(location, "levels of nesting", MAX_NESTING, "Flatten the row.")
 
 
 def value_json(value: Any) -> str:
@@ -118,7 +120,7 @@ def record_json(record: Record) -> str:
 
 
 class Spool:
-    """Its file has no name, so no copy of the rows outlives the process."""
+    """A list of records on disk. Its file has no name, so no copy of the rows outlives the process."""
 
     def __init__(self, records: Iterable[Record]) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115

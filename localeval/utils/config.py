@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from localeval.core.errors import InputError, check_format, did_you_mean
+from localeval.utils.encoding import MOJIBAKE, detect_encoding
 
-Form = TypeVar("Form", bound=BaseModel)
+Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_toml(path: Path, latest_format: int) -> dict[str, Any]:
@@ -28,7 +29,11 @@ def read_json(path: Path, kind: str, latest_format: int) -> dict[str, Any]:
 def _read(path: Path, latest_format: int, parse: Callable[[str], Any], language: str) -> dict[str, Any]:
     try:
         content = path.read_bytes()
-        values = parse(content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+        encoding = detect_encoding(content) or "utf_8"
+        text = content.decode(encoding)
+        if encoding == "cp1252" and MOJIBAKE.search(text):
+            raise ValueError("it is in another encoding")
+        values = parse(text.removeprefix("\ufeff"))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
@@ -40,13 +45,13 @@ def _read(path: Path, latest_format: int, parse: Callable[[str], Any], language:
     return values
 
 
-def validated(form: type[Form], values: dict[str, Any], source: str) -> Form:
+def validated(model: type[Model], values: dict[str, Any], source: str) -> Model:
     try:
-        return form.model_validate(values)
+        return model.model_validate(values)
     except ValidationError as error:
         # A misspelt key also leaves one missing, and the misspelling is the cause.
         problem = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
         key = ".".join(str(step + 1 if isinstance(step, int) else step) for step in problem["loc"])
         if problem["type"] == "extra_forbidden":
-            raise InputError(f"{source}: unknown setting {key}.{did_you_mean(key, form.model_fields)}") from None
+            raise InputError(f"{source}: unknown setting {key}.{did_you_mean(key, model.model_fields)}") from None
         raise InputError(f"{source}: {key}: {problem['msg'].removeprefix('Value error, ')}.") from None

@@ -17,14 +17,14 @@ _BATCH_BYTES = 8_000_000
 
 def open_batches(binary: IO[bytes], name: str) -> tuple[Any, Iterable[Any]]:
     """A file's schema, and its rows in batches."""
-    mark = binary.read(6)
+    magic = binary.read(6)
     binary.seek(0)
-    if mark.startswith(b"PAR1"):
+    if magic.startswith(b"PAR1"):
         file = pq.ParquetFile(binary, buffer_size=1 << 20, pre_buffer=False)
         return file.schema_arrow, _parquet_batches(file, name)
     path = getattr(binary, "name", None)
     source = pa.memory_map(path) if isinstance(path, str) else binary
-    if mark == b"ARROW1":
+    if magic == b"ARROW1":
         reader = pa.ipc.open_file(source)
         return reader.schema, map(reader.get_batch, range(reader.num_record_batches))
     reader = pa.ipc.open_stream(source)
@@ -35,31 +35,33 @@ def read_batches(batches: Iterable[Any], origin: str) -> Iterator[Record]:
     number = 0
     for batch in batches:
         step = _rows_that_fit(batch.num_rows, batch.nbytes)
-        readings = _readings(batch.schema)
+        converters = _converters(batch.schema)
         for start in range(0, batch.num_rows, step):
             for values in batch.slice(start, step).to_pylist():
                 number += 1
-                for name, reading in readings.items():
-                    values[name] = None if values[name] is None else reading(values[name])
+                for name, convert in converters.items():
+                    values[name] = None if values[name] is None else convert(values[name])
                 yield Record(values, origin, number)
 
 
-def _readings(schema: Any) -> dict[str, Callable[[Any], Any]]:
+def _converters(schema: Any) -> dict[str, Callable[[Any], Any]]:
     """For the columns whose numbers would otherwise make the wrong text."""
-    readings: dict[str, Callable[[Any], Any]] = {field.name: _short for field in schema if field.type == pa.float32()}
+    converters: dict[str, Callable[[Any], Any]] = {
+        field.name: _shortest_float for field in schema if field.type == pa.float32()
+    }
     features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
     for name, feature in features.items():
         if name in schema.names and isinstance(feature, dict) and feature.get("_type") == "ClassLabel":
-            readings[name] = partial(_labelled, feature["names"])
-    return readings
+            converters[name] = partial(_class_label, feature["names"])
+    return converters
 
 
-def _short(number: float) -> float:
+def _shortest_float(number: float) -> float:
     """1.1, and not 1.100000023841858."""
     return float(str(np.float32(number)))
 
 
-def _labelled(names: list[str], number: int) -> int:
+def _class_label(names: list[str], number: int) -> int:
     label = ClassNumber(number)
     label.text = names[number] if 0 <= number < len(names) else ""
     return label

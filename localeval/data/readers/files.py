@@ -14,10 +14,12 @@ from contextlib import ExitStack
 from pathlib import Path, PurePath
 from typing import IO, Any, cast
 
+from natsort import natsorted
+
 from localeval.core.errors import InputError, LocalevalError, describe, did_you_mean
 from localeval.data.readers.json import read_json
 from localeval.data.readers.tables import read_delimited
-from localeval.data.readers.text_lines import TextFile
+from localeval.data.readers.text import TextFile
 from localeval.data.records import ReadOptions, Record
 
 _NOT_ROWS = {"dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json"}
@@ -27,7 +29,7 @@ FORMATS = {
     ".arrow": "Arrow", ".feather": "Arrow", ".xlsx": "xlsx", ".xlsm": "xlsx",
 }  # fmt: skip
 
-_MARKS = {b"PAR1": "Parquet", b"ARROW1": "Arrow", b"\xff\xff\xff\xff": "Arrow", b"PK\x03\x04": "xlsx"}
+_MAGIC_BYTES = {b"PAR1": "Parquet", b"ARROW1": "Arrow", b"\xff\xff\xff\xff": "Arrow", b"PK\x03\x04": "xlsx"}
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _GZIP = b"\x1f\x8b"
 
@@ -41,12 +43,38 @@ def find_files(name: str, split: str | None) -> tuple[list[Path], bool]:
         return [path], False
     matches = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
     if files := [match for match in matches if match.is_file() and match.name not in _NOT_ROWS]:
-        return _in_order([file for file in files if named_format(file.name)] or files), False
+        return natsorted(sorted([file for file in files if named_format(file.name)] or files), key=str), False
     if glob.has_magic(name):
         raise InputError(f"No file matches {name}. Check the pattern.")
     nearby = [str(other) for other in path.parent.iterdir()] if path.parent.is_dir() else []
     hub = f" For a hub dataset, write hf:{name}." if re.fullmatch(r"[\w-]+/[\w-]+", name) else ""
     raise InputError(f"There is no file {name}.{did_you_mean(str(path), nearby[:5000]) or hub or ' Check the path.'}")
+
+
+def search_path(name: str) -> Path | None:
+    """The folder or absolute glob that `find_files` searches for this name. None if it names one file."""
+    path = Path(os.path.expanduser(name))  # noqa: PTH111
+    if path.exists():
+        return path if path.is_dir() else None
+    return Path(glob.escape(str(Path.cwd())), path)
+
+
+def would_find(searched: Path, file: Path) -> bool:
+    """Whether a search of this folder or glob would find the file, once it exists."""
+    if searched.is_dir():
+        folder, file = searched.resolve(), file.resolve()
+        if not file.is_relative_to(folder) or not _is_data_file(relative := file.relative_to(folder)):
+            return False
+        if is_saved_dataset(folder) or (folder / "dataset_dict.json").is_file():
+            return False  # These list their own files.
+        splits = {_split_of(other.relative_to(folder)) for other in _data_files(folder)} - {None}
+        return len(splits) < 2 or _split_of(relative) is not None
+    if not glob.has_magic(str(searched)) or searched.exists() or not _is_data_file(Path(file.name.lstrip("_"))):
+        return False
+    from fsspec.utils import glob_translate
+
+    pattern = re.compile(glob_translate(re.sub(r"(?<=[^/])\*\*|\*\*(?=[^/])", "*", str(searched.resolve()))))
+    return any(pattern.match(str(spelling)) for spelling in (file.absolute(), file.resolve()))
 
 
 def pick_split(splits: Collection[str], asked: str | None, source: str) -> str:
@@ -71,18 +99,13 @@ def _in_folder(folder: Path, split: str | None) -> tuple[list[Path], bool]:
             ], False
     except (json.JSONDecodeError, UnicodeError, LookupError, TypeError):
         raise InputError(f"{folder} is a damaged dataset folder. Save it again with save_to_disk.") from None
-    files = [
-        path
-        for path in folder.rglob("*")
-        if named_format(path.name) and path.is_file() and path.name not in _NOT_ROWS
-        if not any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
-    ]
+    files = _data_files(folder)
     if not files:
         raise InputError(f"The folder {folder} holds no data file. Check the path.")
     by_split: dict[str, list[Path]] = {}
     for file in files:
-        if found := _SPLIT_NAME.search(str(file.relative_to(folder)).lower()):
-            by_split.setdefault(found[1], []).append(file)
+        if found := _split_of(file.relative_to(folder)):
+            by_split.setdefault(found, []).append(file)
     if chosen := bool(len(by_split) > 1 or (split and by_split)):
         files = by_split[pick_split(sorted(by_split), split, str(folder))]
     if len(kinds := {named_format(file.name) or "" for file in files}) > 1:
@@ -90,12 +113,20 @@ def _in_folder(folder: Path, split: str | None) -> tuple[list[Path], bool]:
             f"The folder {folder} mixes {' and '.join(sorted(kinds))} files, which may hold the same rows. "
             f"Name those to read, as in '{folder}/*{files[0].suffix}'."
         )
-    return _in_order(files), chosen
+    return natsorted(sorted(files), key=str), chosen
 
 
-def _in_order(files: list[Path]) -> list[Path]:
-    """So that part-2 comes before part-10."""
-    return sorted(files, key=lambda file: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)), str(file)))
+def _data_files(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if _is_data_file(path.relative_to(folder)) and path.is_file()]
+
+
+def _is_data_file(relative: Path) -> bool:
+    hidden = any(part.startswith((".", "_", "~$")) for part in relative.parts)
+    return bool(named_format(relative.name)) and relative.name not in _NOT_ROWS and not hidden
+
+
+def _split_of(relative: Path) -> str | None:
+    return found[1] if (found := _SPLIT_NAME.search(str(relative).lower())) else None
 
 
 def named_format(name: str) -> str | None:
@@ -105,23 +136,23 @@ def named_format(name: str) -> str | None:
 def read_file(
     binary: IO[bytes], name: str, options: ReadOptions, found_schema: Callable[[Any], None]
 ) -> Iterator[Record]:
-    """Goes by a file's first bytes, and then by its name."""
+    """Chooses the format by the file's first bytes, and then by its extension."""
     kind = named_format(name)
     with ExitStack() as stack:
         try:
             stream = cast("io.BufferedReader", binary)
             if compressed := stream.peek(2).startswith(_GZIP):
                 stream = stack.enter_context(io.BufferedReader(gzip.GzipFile(fileobj=stream), 1 << 16))
-            mark = stream.peek(8)
-            if mark.startswith(_OLD_WORKBOOK):
+            start = stream.peek(8)
+            if start.startswith(_OLD_WORKBOOK):
                 raise InputError(f"{name} is an old or password-protected workbook. Save it as plain xlsx or CSV.")
-            marked = next((found for start, found in _MARKS.items() if mark.startswith(start)), None)
-            if not marked and mark and kind in ("Parquet", "Arrow"):
+            binary_kind = next((found for magic, found in _MAGIC_BYTES.items() if start.startswith(magic)), None)
+            if not binary_kind and start and kind in ("Parquet", "Arrow"):
                 raise InputError(f"{name} is not {kind}, whatever its name says. Check how it was saved or copied.")
-            if not marked:
+            if not binary_kind:
                 yield from _read_text(TextFile(stream, name, options.encoding), kind, options)
                 return
-            kind, binary = marked, stream
+            kind, binary = binary_kind, stream
             if compressed or not stream.seekable():  # These formats are read from the end.
                 shutil.copyfileobj(stream, binary := stack.enter_context(tempfile.TemporaryFile()))
                 binary.seek(0)

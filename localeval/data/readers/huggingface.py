@@ -21,17 +21,19 @@ def open_hub_dataset(name: str, options: ReadOptions) -> Source:
     import datasets
 
     datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False
-    place = name
+    location = name
     if (bundle := current_bundle()) and not Path(name).is_dir():
-        if not (held := bundle.find(bundle.manifest.datasets, f"hf:{name}", options.revision)):
-            raise InputError(f"The bundle lacks hf:{name}. {_bundling(name, options)}")
-        place = str(held)
+        if not (bundled := bundle.find(bundle.manifest.datasets, f"hf:{name}", options.revision)):
+            raise InputError(f"The bundle lacks hf:{name}. {_bundle_advice(name, options)}")
+        location = str(bundled)
     try:
-        if not Path(place).is_dir():
+        if not Path(location).is_dir():
             repository_info(name, options.revision, "dataset")
-        # Rows are streamed, and the library's notes on them go to a folder that is removed at once.
+        # Rows are streamed, and the library's metadata goes to a folder that is removed at once.
         with tempfile.TemporaryDirectory() as scratch:
-            builder = datasets.load_dataset_builder(place, options.config, revision=options.revision, cache_dir=scratch)
+            builder = datasets.load_dataset_builder(
+                location, options.config, revision=options.revision, cache_dir=scratch
+            )
         # For text files `datasets` guesses types, and would turn 007 into 7 and NA into null.
         custom = any(getattr(builder.config, setting, None) for setting in ("field", "names", "column_names"))
         as_text = builder.name in ("csv", "json") and not custom
@@ -39,18 +41,19 @@ def open_hub_dataset(name: str, options: ReadOptions) -> Source:
     except Exception as error:
         raise InputError(
             f"Cannot open hf:{name} ({describe(error)[:400]}). Check its name, --config and --revision. "
-            f"With no network: {_bundling(name, options)}"
+            f"With no network: {_bundle_advice(name, options)}"
         ) from None
     if as_text:
         files = splits[pick_split(list(map(str, splits)), options.split, f"hf:{name}")]
         source = Source(f"hf:{name}", _read_remote(files, replace(options, split=None)))
     else:
         source = open_dataset(splits, options, f"hf:{name}")
-    source.paths = [path for path in Path(place).rglob("*") if path.is_file()]  # A local repository is input too.
+    if Path(location).is_dir():  # A local repository is input too.
+        source.paths = [*filter(Path.is_file, Path(location).rglob("*")), Path(location)]
     return source
 
 
-def _bundling(name: str, options: ReadOptions) -> str:
+def _bundle_advice(name: str, options: ReadOptions) -> str:
     revision = f"@{options.revision}" if options.revision else ""
     return f"Run `localeval bundle create bundle --dataset hf:{name}{revision}` on a connected machine."
 

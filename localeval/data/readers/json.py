@@ -8,18 +8,19 @@ from typing import Any
 from localeval.core.errors import InputError
 from localeval.data.fields import is_known_column
 from localeval.data.readers.json_stream import JsonStream, decoder, json_problem
-from localeval.data.readers.text_lines import UNDECODED, TextFile
+from localeval.data.readers.text import TextFile
 from localeval.data.records import MAX_ROW_CHARACTERS, ReadOptions, Record, nested_too_deep, row_too_large
+from localeval.utils.encoding import UNDECODED
 
 PREDICTION = "prediction"
 
-_MOST_COLUMNS = 1000
+_MAX_COLUMNS = 1000
 _SPANS_LINES = re.compile(r'\s*(?:\[\s*[{\]/]|\{[ \t]*[\r\n]+[ \t]*")')
 _OBJECT_ON_EACH_LINE = re.compile(r"\s*\{[^\r\n]*\}\s*[\r\n]\s*\{")
 
 
 def read_json(file: TextFile, options: ReadOptions, named_lines: bool) -> Iterator[Record]:
-    """Goes by the content where that is clear, since files are often given the other one's name."""
+    """The content decides where it is clear, because .json and .jsonl files often have the wrong extension."""
     if _OBJECT_ON_EACH_LINE.match(file.opening) or (named_lines and not _SPANS_LINES.match(file.opening)):
         return _read_lines(file)
     return _Document(file, options).records()
@@ -39,7 +40,7 @@ def _read_lines(file: TextFile) -> Iterator[Record]:
         except RecursionError:
             raise nested_too_deep(f"{origin} {number}") from None
         if not line.isascii() and UNDECODED.search(line):
-            error = "not valid UTF-8"
+            line, error = UNDECODED.sub("\ufffd", line), "not valid UTF-8"
         yield Record({"unread_line": line} if error else values, origin, number, error)
 
 
@@ -87,12 +88,12 @@ class _Document:
                 value = stream.value()
             kept.append((line, key, value))
             size += len(str(value))
-            by_id = by_id or ((len(kept) > _MOST_COLUMNS or size > MAX_ROW_CHARACTERS) and self._are_by_id(kept))
+            by_id = by_id or ((len(kept) > _MAX_COLUMNS or size > MAX_ROW_CHARACTERS) and self._are_by_id(kept))
             if by_id:
                 yield from map(self._by_id, kept)
                 kept = []
             elif size > MAX_ROW_CHARACTERS:
-                raise row_too_large(stream.place)
+                raise row_too_large(stream.location)
         if lists and wanted and wanted not in lists:
             raise InputError(f"{self._name} has no list {wanted}. Give --split one of: {', '.join(lists)}.")
         if kept and not lists:
@@ -116,7 +117,7 @@ class _Document:
         for item in items:
             kept.append(item)
             if (size := size + len(str(item))) > MAX_ROW_CHARACTERS:
-                raise row_too_large(self._stream.place)
+                raise row_too_large(self._stream.location)
         return kept
 
     def _is_field(self, name: str) -> bool:

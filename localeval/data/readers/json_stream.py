@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from localeval.core.errors import InputError
-from localeval.data.readers.text_lines import UNDECODED, TextFile
+from localeval.data.readers.text import TextFile
 from localeval.data.records import MAX_ROW_CHARACTERS, WrittenNumber, nested_too_deep, row_too_large
+from localeval.utils.encoding import UNDECODED
 
-_CHUNK = 1 << 16
 _GAP = re.compile(r"(?:[\s\x1a\ufeff]+|```\w*|//[^\n]*\n|/\*.*?\*/)*+", re.DOTALL)
 
 
@@ -43,10 +43,10 @@ class JsonStream:
         while True:
             try:
                 value, end = decoder.raw_decode(self._text, self._at)
-                if end + 2 < len(self._text) or not self._fill():  # A number may go on in the next chunk.
+                if end + 2 < len(self._text) or not self._fill():  # A number may go on in the next block.
                     break
             except RecursionError:
-                raise nested_too_deep(self.place) from None
+                raise nested_too_deep(self.location) from None
             except ValueError as error:
                 position = getattr(error, "pos", self._at)
                 cut_short = position > len(self._text) - 10 or "Unterminated" in str(error)
@@ -77,17 +77,17 @@ class JsonStream:
             self.expect(":")
             yield key
 
-    def expect(self, mark: str) -> None:
-        if (found := self.peek()) != mark:
-            raise self.broken(f"not valid JSON - {mark!r} is expected" + (", but the file ends" if not found else ""))
+    def expect(self, token: str) -> None:
+        if (found := self.peek()) != token:
+            raise self.broken(f"not valid JSON - {token!r} is expected" + (", but the file ends" if not found else ""))
         self._move(self._at + 1)
 
     @property
-    def place(self) -> str:
+    def location(self) -> str:
         return f"{self._file.name}, line {self.line}"
 
     def broken(self, problem: str) -> InputError:
-        return InputError(f"{self.place}: {problem}. Mend it there: past an error, JSON cannot be read on.")
+        return InputError(f"{self.location}: {problem}. Fix it there: JSON cannot be read past a syntax error.")
 
     def _move(self, to: int) -> None:
         self.line += self._text.count("\n", self._at, to)
@@ -97,9 +97,9 @@ class JsonStream:
         """Doubles the unread text, so that a large value is parsed only a few times."""
         unread = len(self._text) - self._at
         if unread > MAX_ROW_CHARACTERS:
-            raise row_too_large(self.place)
-        parts, wanted = [], max(unread, _CHUNK)
-        while wanted > 0 and (part := self._file.read_line(wanted)):
+            raise row_too_large(self.location)
+        parts, wanted = [], max(unread, 1)
+        while wanted > 0 and (part := next(self._file.blocks, None)) is not None:
             parts.append(part)
             wanted -= len(part)
         if parts:

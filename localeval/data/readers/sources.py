@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from localeval.core.errors import InputError
-from localeval.data.readers.files import find_files, named_format, read_file
+from localeval.data.readers.files import find_files, named_format, read_file, search_path
 from localeval.data.readers.json import rows_of_columns
 from localeval.data.records import ReadOptions, Record, Source
 
@@ -68,7 +68,8 @@ def _open_files(name: str, options: ReadOptions) -> Source:
         options = replace(options, split=None)
     elif options.split and named_format(name) not in ("xlsx", "JSON"):
         raise InputError(f"{name} has no splits or sheets. Leave out --split.")
-    source = Source(name, iter(()), lambda: _estimate_rows(files, options), files)
+    paths = [*files, *filter(None, [search_path(name)])]
+    source = Source(name, iter(()), lambda: _estimate_rows(files, options), paths)
 
     def records() -> Iterator[Record]:
         for file in files:
@@ -87,7 +88,7 @@ def _open_binary(file: Path) -> IO[bytes]:
 
 
 def _estimate_rows(files: list[Path], options: ReadOptions) -> int | None:
-    """Exact for small input. Otherwise from the share of the bytes that a moment's reading gets through."""
+    """Exact for small input. Otherwise it is extrapolated from the bytes read in a short time."""
     if not all(file.is_file() for file in files):  # A pipe can be read only once.
         return None
     total = sum(file.stat().st_size for file in files)
@@ -119,7 +120,7 @@ def _open_frame(frame: Any) -> Source:
             f"The DataFrame has two columns called {frame.columns[frame.columns.duplicated()][0]}. Rename one."
         )
     if any(name is not None and name not in frame.columns for name in frame.index.names):
-        frame = frame.reset_index()  # A named index is a column to its owner.
+        frame = frame.reset_index()  # Users think of a named index as a column.
 
     # One blank turns a column of whole numbers into floats, and the answer 1969 into 1969.0.
     floats = frame.select_dtypes("float")

@@ -1,36 +1,62 @@
-"""Reads CSV and TSV, and finds the header in any table of cells. Every cell stays the text that it is."""
+"""Reads CSV and TSV, and finds the header in any table of cells. Cells are never converted to other types."""
 
 import csv
+import logging
 import re
+import textwrap
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import Any, TypeAlias
 
 from localeval.core.errors import InputError
 from localeval.data.fields import is_known_column
-from localeval.data.readers.text_lines import UNDECODED, TextFile
+from localeval.data.readers.text import TextFile
 from localeval.data.records import MAX_ROW_CHARACTERS, ReadOptions, Record, row_too_large
+from localeval.utils.encoding import UNDECODED
 
+logger = logging.getLogger(__name__)
+
+# A row's number, its cells, and its error if it is broken. A cell that is merged into the one on its left is None.
 Cells: TypeAlias = tuple[int, Sequence[Any], str | None]
+
+HEADER_SEARCH_ROWS = 30
 _SEPARATORS = ",;\t|"
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\s*')  # Excel's first line.
 
-"""A row's number, its cells, and what is wrong with it if anything."""
-
-HEADER_SEARCH_ROWS = 30
-
 
 def find_header(rows: Sequence[Sequence[Any]], options: ReadOptions) -> tuple[int, int]:
-    """The index of the header among a table's first rows, and how many of its names we know."""
-    known = [len({cell for cell in row if is_known_column(cell, options.mapped_columns)}) for row in rows]
-    widths = [sum(not _blank(cell) for cell in row) for row in rows]
-    usual = Counter(widths).most_common(1)[0][0]
-    for index in range(len(rows)):
-        # A title may hold a word such as "Question", but it is narrower than the table.
-        if known[index] >= 2 or (known[index] and widths[index] >= usual):
-            return index, known[index]
-    return next(index for index, width in enumerate(widths) if width >= usual), 0
+    """The index of the header among a table's first rows, and the number of known column names in it.
+
+    The header is the first row as wide as the table, so no full row is ever skipped. A header may leave columns
+    unnamed, so a row above that one is taken if it has more known names.
+    """
+    names = [_possible_names(row, below) for row, below in zip_longest(rows, rows[1:], fillvalue=())]
+    # The upper quartile, because titles are narrower than the table and broken rows are wider.
+    widths = sorted(len(row) for row in names if len(row) > 1) or [1]
+    width = widths[len(widths) * 3 // 4]
+    best, best_rank = (0, 0), (-1, False)
+    for index, row in enumerate(names):
+        known = len({name for name in row if is_known_column(name, options.mapped_columns)})
+        # pandas leaves its index column unnamed.
+        full = len(row) + (len(rows[index]) == width and _blank(rows[index][0])) >= width
+        # One known name proves little: a title may be "Questions", and an answer may be "output".
+        rank = (known if known > 1 else 0, full or 2 * len(row) > width)
+        if rank > best_rank or (rank == best_rank and known > 1 and full):
+            best, best_rank = (index, known), rank
+        if full:
+            break
+    return best
+
+
+def _possible_names(row: Sequence[Any], below: Sequence[Any]) -> list[Any]:
+    """The filled cells, without `Label:, value` notes and without headings merged over several columns."""
+    headings = {index - 1 for index, cell in enumerate(row[: len(below)]) if cell is None and not _blank(below[index])}
+    filled = [cell for index, cell in enumerate(row) if not _blank(cell) and index not in headings]
+    if len(filled) > 1 and str(filled[0]).rstrip().endswith(":"):
+        value = str(filled[1]).rstrip()
+        return filled if value.endswith(":") or is_known_column(value, ()) else []
+    return filled
 
 
 def read_table(rows: Iterable[Cells], origin: str, options: ReadOptions) -> Iterator[Record]:
@@ -39,20 +65,23 @@ def read_table(rows: Iterable[Cells], origin: str, options: ReadOptions) -> Iter
     if not first:
         return
     index, _ = find_header([cells for _, cells, _ in first], options)
+    if index:
+        skipped = ", ".join(f"{number} ({_preview(cells)})" for number, cells, _ in first[:index])
+        logger.warning("%s %d is the header. Skipped above it: %s.", origin, first[index][0], skipped)
     header_number, header, _ = first[index]
     names = ["" if _blank(cell) else str(cell).strip() for cell in header]
     for name, count in Counter(filter(None, names)).items():
         if count > 1:
             raise InputError(f"{origin} {header_number}: the column {name} appears {count} times. Rename all but one.")
     unnamed = []
-    for place in [place for place, name in enumerate(names) if not name]:
-        name = f"column_{place + 1}"
+    for column in [column for column, name in enumerate(names) if not name]:
+        name = f"column_{column + 1}"
         while name in names:
             name += "_"
-        names[place] = name
+        names[column] = name
         unnamed.append(name)
     for number, cells, error in chain(first[index + 1 :], filled):
-        if cells == header:  # Files that were joined end to end repeat it.
+        if cells == header:  # Files that were concatenated repeat it.
             continue
         values = dict(zip(names, cells, strict=False))
         for name in unnamed:
@@ -68,6 +97,10 @@ def read_table(rows: Iterable[Cells], origin: str, options: ReadOptions) -> Iter
         yield Record(values, origin, number, error, flat=True)
 
 
+def _preview(cells: Sequence[Any]) -> str:
+    return textwrap.shorten(" ".join(str(cell)[:30] for cell in cells if not _blank(cell)), 40, placeholder="...")
+
+
 def _blank(cell: Any) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
@@ -80,7 +113,7 @@ def read_delimited(file: TextFile, options: ReadOptions) -> Iterator[Record]:
     if first and (hint := _SEPARATOR_HINT.fullmatch(first[0])):
         separators, first[0] = hint[1], "\n"
 
-    def sample(separator: str) -> tuple[int, int, bool]:
+    def header_quality(separator: str) -> tuple[int, int, bool]:
         rows = [cells for _, cells, error in _rows(first, separator, False, file.name) if any(cells) and not error]
         if not rows:
             return 0, 0, False
@@ -88,13 +121,14 @@ def read_delimited(file: TextFile, options: ReadOptions) -> Iterator[Record]:
         header = rows[index]
         return known, len(header), len(header) > 1 and all(name.startswith(" ") for name in header[1:])
 
-    separator = max(separators, key=sample)
-    *_, spaced = sample(separator)
+    # csv.Sniffer picks the comma for a TSV whose cells hold lists, and gives up on a title or a broken row.
+    separator = max(separators, key=header_quality)
+    *_, spaced = header_quality(separator)
     yield from read_table(_rows(chain(first, lines), separator, spaced, file.name), f"{file.name}, line", options)
 
 
 def _rows(lines: Iterable[str], separator: str, spaced: bool, name: str) -> Iterator[Cells]:
-    """A row with a stray quote is broken alone: the lines that it would swallow are read again."""
+    """A row with a stray quote fails alone: the lines that it would swallow are read again."""
     source = iter(lines)
     again: deque[str] = deque()
     taken: list[str] = []
@@ -119,15 +153,17 @@ def _rows(lines: Iterable[str], separator: str, spaced: bool, name: str) -> Iter
                 ):
                     raise csv.Error  # Whole rows, between two lines that happen to hold a quote.
                 if any(not line.isascii() and UNDECODED.search(line) for line in taken):
-                    yield number, ["".join(taken)], "not valid UTF-8"
+                    yield number, [UNDECODED.sub("\ufffd", "".join(taken))], "not valid UTF-8"
                 elif cells not in (["\x1a"], ["```"]):  # An end-of-file mark, or the end of a code fence.
                     yield number, cells, None
                 number += len(taken)
                 taken.clear()
             return
         except csv.Error:
-            line = taken[0].rstrip("\r\n")
-            if separator == "\t":  # TSV is often written with no quoting at all.
+            line, damaged = UNDECODED.subn("\ufffd", taken[0].rstrip("\r\n"))
+            if damaged:
+                yield number, [line], "not valid UTF-8"
+            elif separator == "\t":  # TSV is often written with no quoting at all.
                 yield number, line.split("\t"), None
             else:
                 yield number, [line], 'a stray or unclosed quote; inside a quoted cell, write a quote as ""'

@@ -157,6 +157,25 @@ def test_models_says_what_each_needs():
     assert "unmeasured" in run("models").stdout
 
 
+@pytest.mark.model
+@pytest.mark.parametrize("terminal", [True, False])
+def test_a_first_run_draws_one_progress_display(tmp_path, monkeypatch, terminal):
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setenv("TQDM_POSITION", "-1")  # The hub then draws its bars even into a file.
+    monkeypatch.setenv("TTY_COMPATIBLE", str(int(terminal)))
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "120")
+    shown = run("score", write_rows(numbered_rows(1)), "-m", "semantic_similarity", "--embedder", "minilm").stderr
+    assert "%|" not in shown and "B/s" not in shown
+    model = "sentence-transformers/all-MiniLM-L6-v2"
+    if terminal:
+        assert all(step in shown for step in (f"Downloading {model}", f"Loading {model}", "Scoring"))
+        assert not re.search(r"\x1b\[2m(Downloading|Loading)", shown)  # As a notice, it would stay on the screen.
+    else:
+        assert (shown.count(f"Downloading {model}\n"), shown.count(f"Loading {model}")) == (1, 1)
+        assert "\x1b" not in shown
+
+
 def test_the_wheel_works_outside_the_checkout(tmp_path, monkeypatch, server):
     subprocess.run(
         [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", "site", ROOT], check=True

@@ -12,7 +12,8 @@ LISTED, LATER = "a" * 40, "b" * 40
 
 
 def score(judge):
-    return run("score", write_rows(numbered_rows(1)), "-m", STATEMENTS_ONLY, "--no-cache", "--judge", judge).stdout
+    command = ["score", write_rows(numbered_rows(1)), "-m", STATEMENTS_ONLY, "--no-cache", "--json"]
+    return run(*command, "--judge", judge).stdout
 
 
 @pytest.fixture

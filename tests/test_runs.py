@@ -114,6 +114,13 @@ def test_show_puts_the_worst_first_and_row_text_stays_text(server):
     assert "not stated  0.10  Box 0 is big." in shown
 
 
+def test_signatures_are_printed_only_on_request():
+    printed = run("score", write_rows(numbered_rows(1)), "-m", "token_f1", "--name", "first").stdout
+    signature = run_json("show", "first")["metrics"]["token_f1"]["signature"]
+    assert signature not in printed + run("show", "first").stdout
+    assert f"Signature of token_f1: {signature}\n" in run("show", "first", "--signatures").stdout
+
+
 def test_a_name_means_its_latest_run_and_export_keeps_formulas_as_text(server):
     run(*score_command(server, numbered_rows(2), "--name", "latest"))
     run(*score_command(server, [{"response": "=1+1", "reference": "-5"}], "--name", "latest"))

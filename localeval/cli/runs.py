@@ -49,6 +49,7 @@ def show(
     metric: Annotated[str | None, typer.Option("--metric", "-m", help="Sort by this metric, not the first.")] = None,
     limit: Annotated[int, typer.Option(min=0, max=1_000_000, help="How many rows to show.")] = 10,
     group_by: options.GroupBy = None,
+    signatures: Annotated[bool, typer.Option("--signatures", help="Also print each metric's signature.")] = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Show a run's summary and its worst rows, with their statements."""
@@ -59,7 +60,7 @@ def show(
     if as_json:
         options.print_json(shown)
     else:
-        print_summary(shown)
+        print_summary(shown, signatures)
         print_worst_rows(shown)
 
 

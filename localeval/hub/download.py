@@ -1,5 +1,6 @@
 """Finds a repository of the Hugging Face hub on disk, or asks the hub without a long wait."""
 
+import io
 import os
 import threading
 from collections.abc import Callable
@@ -36,6 +37,26 @@ def repository_info(name: str, revision: str | None, kind: Kind = "model") -> An
     from huggingface_hub import HfApi
 
     return _in_time(lambda: HfApi().repo_info(name, revision=revision, repo_type=kind))
+
+
+def tqdm_reporting_to(report: Callable[[str], None]) -> Any:
+    """A `tqdm_class` for the hub's downloads that draws nothing, and reports the megabytes so far."""
+    from tqdm import tqdm
+
+    most = 0
+
+    class Reporting(tqdm):  # type: ignore[misc]
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            options.pop("name", None)  # Some versions of the hub pass one, which tqdm refuses.
+            super().__init__(*arguments, **options | {"file": io.StringIO(), "disable": False, "leave": False})
+
+        def display(self, *_arguments: Any, **_options: Any) -> None:
+            nonlocal most
+            if self.unit == "B" and self.total and self.n > most:  # Bytes received and bytes written have a bar each.
+                most = self.n
+                report(f"{self.n / 1e6:,.0f} of {self.total / 1e6:,.0f} MB")
+
+    return Reporting
 
 
 def cache_folder() -> Path:

@@ -16,7 +16,8 @@ from pydantic import BaseModel, ConfigDict
 from localeval.core.errors import InputError, describe
 from localeval.core.serialization import digest
 from localeval.hub.bundle import current_bundle
-from localeval.hub.download import point_at, repository_info, snapshots
+from localeval.hub.download import point_at, repository_info, snapshots, tqdm_reporting_to
+from localeval.utils.activity import activity
 from localeval.utils.clock import work_clock
 from localeval.utils.paths import home
 
@@ -114,11 +115,12 @@ class Weights:
             info = repository_info(self.ref.model, self.ref.revision)
             from huggingface_hub import snapshot_download
 
-            logger.info("Downloading %s", self.ref.model)
             names = self.needed(file.rfilename for file in info.siblings)
             # In two steps, so that the weights' presence means a whole download. By commit, as a branch can move.
-            for some in ([name for name in names if not _matches(name, _WEIGHT_FORMATS)], names):
-                folder = Path(snapshot_download(self.ref.model, revision=info.sha, allow_patterns=some))
+            with activity(f"Downloading {self.ref.model}") as report:
+                for some in ([name for name in names if not _matches(name, _WEIGHT_FORMATS)], names):
+                    options = {"allow_patterns": some, "tqdm_class": tqdm_reporting_to(report)}
+                    folder = Path(snapshot_download(self.ref.model, revision=info.sha, **options))
             point_at(self.ref.model, self.ref.revision, info.sha)
         except Exception as error:
             raise self._missing(f"it could not be downloaded ({describe(error)[:200]})") from error

@@ -1,19 +1,17 @@
 """Loads transformers models into this process."""
 
-import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from localeval.core.errors import InputError, LocalevalError, describe
 from localeval.hub.weights import Weights
 from localeval.inference.hardware import torch_device, usable_cores
 from localeval.inference.machine_report import ask_gpus
+from localeval.utils.activity import activity
 from localeval.utils.clock import work_clock
-
-logger = logging.getLogger(__name__)
-
 
 _LARGEST_SCALE = 16  # Past this, a larger batch is no faster.
 
@@ -22,7 +20,12 @@ _LARGEST_SCALE = 16  # Past this, a larger batch is no faster.
 def loading(weights: Weights) -> Iterator[dict[str, Any]]:
     """Gives the arguments that keep a load offline. Silences the library's chatter, and words its errors."""
     folder = weights.folder
-    logger.info("Loading %s on %s", weights.ref.model, torch_device())
+    with activity(f"Loading {weights.ref.model} on {torch_device()}"), _quietly(weights, folder) as arguments:
+        yield arguments
+
+
+@contextmanager
+def _quietly(weights: Weights, folder: Path) -> Iterator[dict[str, Any]]:
     with work_clock.paused():
         import torch
         from transformers.utils import logging

@@ -16,7 +16,7 @@ _VERDICT_STYLES = {"supported": "green", "contradicted": "red", "not_stated": "y
 _COUNTS = ("scored", "skipped", "failed")
 
 
-def print_summary(summary: dict[str, Any]) -> None:
+def print_summary(summary: dict[str, Any], signatures: bool = False) -> None:
     screen = wide_console()
     name = f" ({sanitize(summary['name'])})" if summary["name"] else ""
     unfinished = " so far; unfinished" if summary.get("status") == "unfinished" else ""
@@ -51,12 +51,9 @@ def print_summary(summary: dict[str, Any]) -> None:
         screen.print("Likely causes of low rows:")
         for cause, count in summary["diagnosis"].items():
             screen.print(f"  {count}  {CAUSES[cause]}")
-    said: set[str] = set()
-    for name, metric in metrics.items():
-        fields = metric["signature"].split("|")
-        brief = (f"{one.partition(':')[0]}:as above" if one in said and "@" in one else one for one in fields)
-        screen.print(sanitize(f"Signature of {name}: {'|'.join(brief)}"), style="dim", soft_wrap=True)
-        said.update(fields)
+    if signatures:
+        for name, metric in metrics.items():
+            screen.print(sanitize(f"Signature of {name}: {metric['signature']}"), soft_wrap=True)
     usage = summary["usage"]
     if not unfinished:
         screen.print(
@@ -194,20 +191,20 @@ def _facts(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "GPU", "none"
     yield "vLLM", f"{vllm['version'] or 'of unknown version'} at {vllm['path']}" if vllm else "not installed"
     if vllm:
-        yield "To compile", ", ".join(f"{tool}: {_said(present)}" for tool, present in vllm["to_compile"].items())
+        yield "To compile", ", ".join(f"{tool}: {_yes_no(present)}" for tool, present in vllm["to_compile"].items())
     for name, disk in found["disks"].items():
         yield f"Disk, {name}", f"{disk['free_gb']} GB free at {disk['path']}"
     yield "Bundle", found["bundle"] or "none"
     for model in found["models"]:
-        yield "Model", f"{model['name']}; fits: {_said(model['fits'])}; on disk: {_said(model['on_disk'])}"
+        yield "Model", f"{model['name']}; fits: {_yes_no(model['fits'])}; on disk: {_yes_no(model['on_disk'])}"
     if found["auto"]:
         yield "auto", f"{found['auto']['judge']}, because {found['auto']['reason']}"
     if (judge := found.get("judge")) and "signature" in judge:
         yield "Judge", judge["signature"]
         yield "Known rows", f"{judge['valid']} of {judge['rows']} valid, {judge['right']} right"
-        yield "Constraints", f"honoured: {_said(judge['constraints_honoured'])}"
-        yield "A repeat", f"the same verdicts: {_said(judge['repeatable'])}"
+        yield "Constraints", f"honoured: {_yes_no(judge['constraints_honoured'])}"
+        yield "A repeat", f"the same verdicts: {_yes_no(judge['repeatable'])}"
 
 
-def _said(value: bool | None) -> str:
+def _yes_no(value: bool | None) -> str:
     return {True: "yes", False: "no", None: "unknown"}[value]

@@ -94,13 +94,17 @@ class Judging(Engine):
     prompts: Annotated[Path | None, _in("Judge", "A folder of your own prompt templates.")] = None
     concurrency: Annotated[int | None, _in("Judge", "Requests in flight to a server.", min=1)] = None
     fast: Annotated[bool, _in("Judge", "Split by rules, so that a chat judge writes only verdicts.", "--fast")] = False
+    max_evidence: Annotated[
+        int | None,
+        _in("Judge", "Characters of evidence to read for each statement. Default: 32000.", min=1, metavar="N"),
+    ] = None
     explain: Annotated[bool, _in("Judge", "Have the judge give a reason for each verdict.", "--explain")] = False
     no_cache: Annotated[bool, _in("Judge", "Neither read nor keep cached answers.", "--no-cache")] = False
     ray: Annotated[str | None, _in("Ray", "local, auto or HOST:PORT.", metavar="ADDRESS")] = None
     workers: Annotated[int | None, _in("Ray", "Default: one for each GPU.", min=1)] = None
 
     def make_judge(self, spec: str | None, **more: Any) -> "Judge":
-        own = {name: getattr(self, name) for name in ("judge_model", "prompts", "concurrency", "fast")}
+        own = {name: getattr(self, name) for name in ("judge_model", "prompts", "concurrency", "fast", "max_evidence")}
         return super().make_judge(spec, **own | more)
 
     def make_one_of_several(self, spec: str) -> "Judge":

@@ -9,10 +9,17 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+OMIT_DEFAULT = {"omit_default": True}
+"""Metadata for a dataclass field that is left out at its default, so that adding it changes no stored key or answer."""
+
 
 def _plain(value: Any) -> Any:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {
+            field.name: getattr(value, field.name)
+            for field in dataclasses.fields(value)
+            if "omit_default" not in field.metadata or getattr(value, field.name) != field.default
+        }
     if hasattr(value, "model_json_schema"):
         return value.model_dump(mode="json") if hasattr(type(value), "model_dump") else value.model_json_schema()
     if hasattr(value, "tolist"):

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from functools import cached_property
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 from localeval.core.backend import Backend
 from localeval.core.errors import InputError
@@ -16,8 +16,9 @@ from localeval.core.protocols import (
     LlamaIndexModel,
     PathLike,
 )
+from localeval.core.requests import MAX_EVIDENCE
 from localeval.inference.event_loop import run_on_loop
-from localeval.judges.catalogue import embedder_settings, judge_settings
+from localeval.judges.catalogue import embedder_settings, judge_settings, stages
 from localeval.judges.registry import backend_for
 from localeval.judges.wrappers.base import WrappedChat, WrappedEmbedder
 from localeval.judges.wrappers.frameworks import wrap_chat, wrap_embedder
@@ -29,18 +30,42 @@ logger = logging.getLogger(__name__)
 
 
 class Judge:
-    """A judge, named as for `--judge`. Nothing loads until a request needs it, and then once per process."""
+    """A judge and its options, to pass as `llm=`. Nothing loads until a request needs it, and then once per process.
+
+    Used as a context manager, it closes at the end of the block.
+
+    Args:
+        model: A spec as for `--judge`: a catalogue name, `vllm:MODEL`, `hf:MODEL`, `verifier:MODEL`,
+            `cascade:FIRST,SECOND`, a URL or a TOML file. `None` picks the best judge for this machine.
+        judge_model: Which of a judge URL's models to use.
+        engine_options: Options of `vllm serve`, by name.
+        prompts: A folder of your own prompt templates.
+        concurrency: The most requests in flight to a server.
+        trust_remote_code: Whether the model may run its own code.
+        fast: Whether a chat judge splits texts by rules, and so writes only verdicts.
+        max_evidence: The characters of evidence to read for each statement, the most relevant first. Default 32,000.
+        temperature: Accepted for compatibility. It must be 0 or `None`.
+
+    Raises:
+        InputError: If the spec is unknown, or an option is invalid or does not apply to this kind of judge.
+
+    Example:
+        >>> from localeval import Judge
+        >>> Judge("http://127.0.0.1:8000/v1", concurrency=8, max_evidence=100_000)
+        Judge('http://127.0.0.1:8000/v1')
+    """
 
     def __init__(
         self,
-        model: str | os.PathLike[str] | None = None,
+        model: PathLike | None = None,
         *,
         judge_model: str | None = None,
-        engine_options: Mapping[str, Any] | None = None,
-        prompts: str | os.PathLike[str] | None = None,
+        engine_options: Mapping[str, object] | None = None,
+        prompts: PathLike | None = None,
         concurrency: int | None = None,
         trust_remote_code: bool = False,
         fast: bool = False,
+        max_evidence: int | None = None,
         temperature: float | None = 0,
     ) -> None:
         if temperature:
@@ -54,13 +79,36 @@ class Judge:
             prompts=None if prompts is None else os.fspath(prompts),
             concurrency=concurrency,
             fast=fast or None,
+            max_evidence=max_evidence,
             trust_remote_code=trust_remote_code or None,
         )
 
     def with_structured_output(
         self, schema: type, *, method: str | None = None, strict: bool | None = None, include_raw: bool = False
     ) -> "StructuredJudge":
-        """Answers in a Pydantic class or a TypedDict. Every reply is held to it, whatever `method` and `strict` say."""
+        """Makes a judge that answers prompts in a schema, as LangChain's method of this name does.
+
+        Args:
+            schema: A Pydantic class or a TypedDict. Every reply is constrained to it and validated.
+            method: Accepted for compatibility, and ignored.
+            strict: Accepted for compatibility, and ignored.
+            include_raw: Accepted for compatibility. It must be false.
+
+        Returns:
+            An object whose `invoke`, `ainvoke` and `batch` give instances of the schema.
+
+        Raises:
+            InputError: If the schema is of another kind, or `include_raw` is true.
+
+        Example:
+            >>> from pydantic import BaseModel
+            >>> from localeval import Judge
+            >>> class Grade(BaseModel):
+            ...     correct: bool
+            >>> grader = Judge("embedded").with_structured_output(Grade)
+            >>> grader.invoke("Is Paris the capital of France?")  # doctest: +SKIP
+            Grade(correct=True)
+        """
         from localeval.engine.structured_output import StructuredJudge
 
         if include_raw:
@@ -68,7 +116,12 @@ class Judge:
         return StructuredJudge(self._settings, schema)
 
     def close(self) -> None:
-        """Stops the judge's server or frees its model now, and not when the process ends."""
+        """Stops the judge's server or frees its model now, and not when the process ends. Using it again restarts it.
+
+        Example:
+            >>> from localeval import Judge
+            >>> Judge("http://127.0.0.1:8000/v1").close()
+        """
         run_on_loop(backend_for(self._settings).close())
 
     def __enter__(self) -> Self:
@@ -85,20 +138,17 @@ JudgeLike: TypeAlias = PathLike | Judge | WrappedChat | LangchainModel | LlamaIn
 EmbedderLike: TypeAlias = PathLike | WrappedEmbedder | LangchainEmbeddings | LlamaIndexEmbeddings
 
 
-def as_judge(llm: Any) -> Any:
-    """A `Judge` for a spec, and anything else as it is. Says which was chosen, if the choice was ours."""
+def as_judge(llm: JudgeLike | None) -> Judge | WrappedChat:
+    """A `Judge` for a spec, and a wrapper for another library's model. Logs which judge `auto` chose."""
     judge = Judge(llm) if llm is None or isinstance(llm, str | os.PathLike) else llm
-    if isinstance(judge, Judge) and judge._choice:
+    if not isinstance(judge, Judge):
+        return wrap_chat(judge)
+    if judge._choice:
         logger.info("%s", judge._choice)
     return judge
 
 
-def judge_backend(llm: Any) -> Backend:
-    judge = as_judge(llm)
-    return backend_for(judge._settings) if isinstance(judge, Judge) else wrap_chat(judge)._judge
-
-
-def embedder_backend(embeddings: Any) -> Backend:
+def embedder_backend(embeddings: EmbedderLike | None) -> Backend:
     if embeddings is None or isinstance(embeddings, str | os.PathLike):
         return backend_for(embedder_settings(None if embeddings is None else os.fspath(embeddings)))
     return wrap_embedder(embeddings)
@@ -107,13 +157,27 @@ def embedder_backend(embeddings: Any) -> Backend:
 class Models:
     """A run's default judge and embedder, each looked up only if a metric uses it."""
 
-    def __init__(self, llm: Any = None, embeddings: Any = None) -> None:
+    def __init__(self, llm: JudgeLike | None = None, embeddings: EmbedderLike | None = None) -> None:
         self._llm, self._embeddings = llm, embeddings
 
     @cached_property
     def judge(self) -> Backend:
-        return judge_backend(self._llm)
+        return backend_for(self._chosen._settings) if isinstance(self._chosen, Judge) else self._chosen._judge
+
+    @cached_property
+    def max_evidence(self) -> int | None:
+        """The judge's own limit, if it is not the default. A cascade with none takes the larger of its stages'."""
+        if isinstance(self._chosen, Judge):
+            settings = self._chosen._settings
+            limit = settings.max_evidence or max(stage.max_evidence or MAX_EVIDENCE for stage in stages(settings))
+        else:
+            limit = self._chosen._max_evidence or MAX_EVIDENCE
+        return None if limit == MAX_EVIDENCE else limit
 
     @cached_property
     def embedder(self) -> Backend:
         return embedder_backend(self._embeddings)
+
+    @cached_property
+    def _chosen(self) -> Judge | WrappedChat:
+        return as_judge(self._llm)

@@ -21,7 +21,7 @@ from localeval.data.readers.sources import as_values
 from localeval.data.records import Record
 from localeval.engine import background
 from localeval.engine.cache import Cache, cache_path
-from localeval.engine.judge import EmbedderLike, JudgeLike, Models, embedder_backend, judge_backend
+from localeval.engine.judge import EmbedderLike, JudgeLike, Models, embedder_backend
 from localeval.engine.runner import Job, Runner
 from localeval.engine.scorer import RowJob, Scorer, missing_field, row_tasks
 from localeval.scoring.definition import Definition, Model
@@ -312,14 +312,17 @@ def bind(metric: Metric, models: Models, explain: bool) -> tuple[Scorer, MetricI
         signature["parameters"] = ",".join(shown)
     if definition.code:
         signature["code"] = definition.code
-    judge = embedder = None
+    judge = embedder = max_evidence = None
     if "judge" in metric._models():
-        judge = models.judge if metric.llm is None else judge_backend(metric.llm)
+        own = models if metric.llm is None else Models(metric.llm)
+        judge, max_evidence = own.judge, own.max_evidence
         signature |= {**judge.fingerprint(definition.templates), **({"explain": "on"} if explain else {})}
+        signature |= {"max_evidence": str(max_evidence)} if max_evidence else {}
     if "embedder" in metric._models():
         embedder = models.embedder if metric.embeddings is None else embedder_backend(metric.embeddings)
         signature |= embedder.fingerprint()
-    scorer = Scorer(metric.name, partial(definition.function, **parameters), definition.needs, judge, embedder, explain)
+    function = partial(definition.function, **parameters)
+    scorer = Scorer(metric.name, function, definition.needs, judge, embedder, explain, max_evidence)
     return scorer, MetricInfo(definition.name, signature, definition.higher_is_better, definition.bounds)
 
 

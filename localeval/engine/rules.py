@@ -1,6 +1,7 @@
 """Answers the requests that need no model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from localeval.core.errors import RequestFailed
@@ -20,6 +21,14 @@ def answer_by_rule(request: Request) -> Any | None:
         case Embed(text) if not text.strip():
             return RequestFailed("A blank text has no embedding")
     return None
+
+
+def with_evidence_limit(request: Request, override: int | None) -> Request:
+    """A request holds its limit only if its evidence is longer, so that short rows keep one cache key under any."""
+    if not isinstance(request, Verify) or request.max_evidence is None:
+        return request
+    limit = override or request.max_evidence
+    return replace(request, max_evidence=limit if sum(map(len, request.evidence)) > limit else None)
 
 
 def _texts(request: Request) -> Sequence[Any]:

@@ -12,7 +12,7 @@ from localeval.core.requests import Ask, Choose, Embed, Request, Steps, Template
 from localeval.core.serialization import digest
 from localeval.engine.cache import Cache, cache_key, decode_answer, encode_answer
 from localeval.engine.dispatch import Dispatcher
-from localeval.engine.rules import answer_by_rule
+from localeval.engine.rules import answer_by_rule, with_evidence_limit
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -31,6 +31,7 @@ class Task(Generic[Result]):
     judge: Backend | None = None
     embedder: Backend | None = None
     explain: bool = False
+    max_evidence: int | None = None  # Replaces the limit of each `Verify` that has one.
 
 
 @dataclass(slots=True, eq=False)
@@ -190,6 +191,7 @@ class Runner(Generic[Item, Result]):
             request = replace(request, explain=True)
         if (answer := answer_by_rule(request)) is not None:
             return answer
+        request = with_evidence_limit(request, task.max_evidence)
         model, backend = ("embedder", task.embedder) if isinstance(request, Embed) else ("judge", task.judge)
         if backend is None:
             raise InputError(f'The metric {running.name} asks the {model}, so add "{model}" to its uses=.')

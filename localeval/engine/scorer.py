@@ -25,10 +25,11 @@ class Scorer:
     judge: Backend | None
     embedder: Backend | None
     explain: bool = False
+    max_evidence: int | None = None
     adjust: Callable[[Score], Score] | None = None
 
     def task(self, row: Row | str) -> Task[Score]:
-        return Task(self._steps(row), self.judge, self.embedder, self.explain)
+        return Task(self._steps(row), self.judge, self.embedder, self.explain, self.max_evidence)
 
     def _steps(self, row: Row | str) -> Steps[Score]:
         if isinstance(row, str):

@@ -1,6 +1,6 @@
 """Puts a question to evidence of any length, piece by piece. Every judge reads this way."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import TypeAlias, TypeVar
 
@@ -23,7 +23,7 @@ _FOCUS_FRACTION = 0.6
 async def verify_in_chunks(
     request: Verify, check: Check, tokens: int, focus_tokens: int | None = None
 ) -> list[Verdict]:
-    """One verdict per statement. A statement is unsupported only once every piece has been read."""
+    """One verdict per statement. A statement is unsupported once every chunk within the limit has been read."""
     evidence = Evidence(request.evidence)
     chunks = evidence.chunks(tokens)
     focus_tokens = int(tokens * _FOCUS_FRACTION) if focus_tokens is None else focus_tokens
@@ -31,11 +31,15 @@ async def verify_in_chunks(
     long = len(chunks) > 1 or sum(map(evidence.size, chunks)) > 2 * focus_tokens
 
     async def verify(statement: str) -> Verdict:
-        order = chunks
+        order: Sequence[Chunk] = chunks
+        focus: Chunk = ()
+        unread = 0
         if long:
             # The closest sentences come first, and together: the parts of one fact may lie pages apart.
             focus = evidence.closest(statement, focus_tokens) if focus_tokens else ()
             order = list(dict.fromkeys(filter(None, [focus, *evidence.ranked(statement, chunks)])))
+        if request.max_evidence:  # The most relevant chunk is always read, so evidence that fits the window is whole.
+            order, unread = evidence.within_limit(order, request.max_evidence, at_least=1 + bool(focus))
         read: list[Verdict] = []
         done = 0
         while done < len(order):
@@ -50,7 +54,7 @@ async def verify_in_chunks(
                     read.append(verdict)
         # The likeliest piece says whether it is contradicted: far ones would only add false alarms.
         probabilities = [verdict.probability for verdict in read if verdict.probability is not None]
-        return replace(read[0], probability=max(probabilities, default=None))
+        return replace(read[0], probability=max(probabilities, default=None), unread_characters=unread)
 
     return await gather(map(verify, request.statements))
 

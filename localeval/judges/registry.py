@@ -15,7 +15,7 @@ _backends: dict[str, Backend] = {}
 
 
 def backend_for(settings: Settings) -> Backend:
-    key = settings.model_dump_json()
+    key = settings.model_dump_json(exclude={"max_evidence"})  # That one travels with each request.
     with _lock:
         if key not in _backends:
             _backends[key] = _build(settings)

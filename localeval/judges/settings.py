@@ -20,6 +20,7 @@ _KINDS_BY_KEY = {
     "joint_verdicts": ("vllm", "url"),
     "second_reader": ("verifier",),
     "verifier_format": ("verifier",),
+    "max_evidence": ("vllm", "url", "hf", "verifier", "cascade"),
     "judges": ("cascade",),
     "doubt": ("cascade",),
 }
@@ -59,6 +60,7 @@ class Settings(Reader):
     second_reader: Reader | None = None
     prompts: str | None = None
     concurrency: int | None = Field(default=None, ge=1)
+    max_evidence: int | None = Field(default=None, ge=1, strict=True)
 
     # These describe a model and change nothing that it answers.
     spec: str = Field(default="", exclude=True)  # What the user called it.

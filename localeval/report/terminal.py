@@ -32,6 +32,9 @@ def print_summary(summary: dict[str, Any], signatures: bool = False) -> None:
             screen.print(
                 sanitize(f"{name}: {metric['passed_on']:.0%} of the verdicts were passed on to the second judge")
             )
+        if limited := metric.get("evidence_limited"):
+            note = f"{name}: in {limited} rows, some evidence was not read. Raise --max-evidence to read more."
+            screen.print(sanitize(note), style="yellow", soft_wrap=True)
         for one in metric["reasons"]:
             screen.print(sanitize(f"{name}: {one['rows']} {one['status']}: {one['reason']}"), soft_wrap=True)
     if groups := summary.get("groups"):
@@ -153,6 +156,8 @@ def _print_score(screen: Console, name: str, score: dict[str, Any]) -> None:
         text = Text(one_line(statement["text"], 600))
         if statement.get("reason"):
             text.append(f"\n{one_line(statement['reason'], 600)}", "dim")
+        if isinstance(unread := statement.get("unread_characters"), int):
+            text.append(f"\n{unread:,} characters of the evidence were not read; --max-evidence reads more", "yellow")
         if passage := statement.get("passage"):
             text.append(f"\ncontext {passage['context']}: {one_line(passage['text'], 300)}", "dim")
         verdict = Text(sanitize(statement["verdict"]).replace("_", " "), _VERDICT_STYLES.get(statement["verdict"], ""))

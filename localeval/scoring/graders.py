@@ -36,6 +36,8 @@ def grade(passed: bool, probability: float | None, explanation: str, **details: 
 def explain_verdict(verdict: Verdict, source: str, evidence: list[str]) -> str:
     """The judge's reasoning if it gave any, and otherwise the evidence that decided."""
     finding = f'{source} {_WORDING[verdict.verdict]} "{verdict.statement}"'
+    if verdict.unread_characters:
+        finding += f" in the part that was read ({verdict.unread_characters:,} characters were not)"
     if verdict.reason:
         return f"{finding}: {verdict.reason}"
     quote = verdict.passage.text if verdict.passage else closest_text(verdict.statement, evidence)
@@ -57,7 +59,8 @@ def correctness(row: Row) -> Steps[Score]:
 
 def _against(reference: str, row: Row) -> Steps[Score]:
     response = row.response or ""
-    verdicts = yield from check_claims(reference, response, row.user_input)
+    # A contradiction fails the row, so none of the response may go unread.
+    verdicts = yield from check_claims(reference, response, row.user_input, max_evidence=None)
     if not verdicts:
         passed = both_decline(response, reference)
         finding = "and the response declines" if passed else "but the response does not say so"

@@ -92,7 +92,8 @@ def noise_sensitivity(row: Row, *, mode: Literal["relevant", "irrelevant"] = "re
 
 def _against(reference: str, row: Row, mode: str) -> Steps[Score]:
     question, contexts = row.user_input, row.retrieved_contexts or ()
-    verdicts = yield from check_claims(row.response or "", reference, question)
+    # Finding support makes this score worse, so no evidence may go unread.
+    verdicts = yield from check_claims(row.response or "", reference, question, max_evidence=None)
     if not verdicts:
         return Score.skipped(NO_CLAIMS)
     incorrect = [verdict.statement for verdict in verdicts if not verdict.supported]

@@ -7,7 +7,19 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, Field
 
 from localeval.core.errors import RequestFailed
-from localeval.core.requests import RULE, Choice, Choose, Embed, Request, Split, Steps, Template, Verdict, Verify
+from localeval.core.requests import (
+    MAX_EVIDENCE,
+    RULE,
+    Choice,
+    Choose,
+    Embed,
+    Request,
+    Split,
+    Steps,
+    Template,
+    Verdict,
+    Verify,
+)
 from localeval.core.row import Row
 from localeval.core.score import Score
 from localeval.text.claims import is_refusal
@@ -84,21 +96,24 @@ def cosine(first: str, second: str) -> Steps[float]:
     return round(max(-1.0, min(1.0, float(one @ other))), 6)
 
 
-def check_claims(text: str, against: str, question: str | None) -> Steps[list[Verdict]]:
+def check_claims(
+    text: str, against: str, question: str | None, max_evidence: int | None = MAX_EVIDENCE
+) -> Steps[list[Verdict]]:
     """A verdict on each statement of a text. A text that is identical to the evidence needs no model."""
     if same_text(text, against):
         return [Verdict(statement, "supported", 1.0, RULE) for statement in split_by_rules(text)]
     if says_nothing(against):  # Blank, or a refusal: it supports nothing.
         return [Verdict(statement, "not_stated", 0.0, RULE) for statement in split_by_rules(text)]
     [statements] = yield [Split(text, question)]
-    [verdicts] = yield [Verify(statements, [against], question)]
+    [verdicts] = yield [Verify(statements, [against], question, max_evidence=max_evidence)]
     return list(verdicts)
 
 
 def check_in_contexts(text: str, row: Row) -> Steps[list[Verdict]]:
     """A verdict on each statement of a text, with the passage that supports it."""
     [statements] = yield [Split(text, row.user_input)]
-    [verdicts] = yield [Verify(statements, row.retrieved_contexts or (), row.user_input, locate=True)]
+    contexts = row.retrieved_contexts or ()
+    [verdicts] = yield [Verify(statements, contexts, row.user_input, locate=True, max_evidence=MAX_EVIDENCE)]
     return list(verdicts)
 
 
@@ -126,6 +141,7 @@ def listed(side: str, verdicts: Iterable[Verdict]) -> list[dict[str, Any]]:
             "model": verdict.model,
             **({"reason": verdict.reason} if verdict.reason is not None else {}),
             **({"passed_on": True} if verdict.passed_on else {}),
+            **({"unread_characters": verdict.unread_characters} if verdict.unread_characters else {}),
             **({"passage": asdict(verdict.passage)} if verdict.passage else {}),
         }
         for verdict in verdicts

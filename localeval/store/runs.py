@@ -218,6 +218,11 @@ class Store(StoreFile):
         )
         return [{"status": status, "reason": reason, "rows": rows} for status, reason, rows in found]
 
+    def count_scores_with(self, run: Run, metric: str, key: str) -> int:
+        """How many of a metric's scores have this key anywhere in their details."""
+        query = f"SELECT count(*) FROM scores WHERE run = {_NUMBER} AND metric = ? AND instr(details, ?)"
+        return int(self._database.execute(query, (run.id, metric, f'"{key}":')).fetchone()[0])
+
     def count_diagnoses(self, run: Run) -> dict[str, int]:
         return dict(
             self._database.execute(

@@ -47,6 +47,21 @@ class Evidence:
     def size(self, chunk: Iterable[int]) -> int:
         return sum(self._sizes[number] for number in chunk)
 
+    def characters(self, chunk: Iterable[int]) -> int:
+        return sum(len(self._sentences[number].text) for number in chunk)
+
+    def within_limit(self, chunks: Sequence[Chunk], limit: int, at_least: int) -> tuple[Sequence[Chunk], int]:
+        """The first chunks that together hold at most `limit` characters, and how many characters they leave out."""
+        seen: set[int] = set()
+        read = 0
+        for count, chunk in enumerate(chunks):
+            more = self.characters(set(chunk) - seen)
+            if more and read + more > limit and count >= at_least:
+                return chunks[:count], self._total_characters - read
+            seen.update(chunk)
+            read += more
+        return chunks, 0
+
     def closest(self, statement: str, tokens: int) -> Chunk:
         """The sentences that share most with a statement, wherever they are, and then their neighbours."""
         scores = self._scores(statement)
@@ -122,6 +137,10 @@ class Evidence:
             for number in holders:
                 scores[number] += math.log(1 + len(self._sentences) / len(holders))
         return dict(scores)
+
+    @cached_property
+    def _total_characters(self) -> int:
+        return self.characters(range(len(self._sentences)))
 
     @cached_property
     def _terms(self) -> list[frozenset[str]]:

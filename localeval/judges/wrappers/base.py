@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from localeval.core.backend import request_context
 from localeval.core.errors import RequestFailed, RunIncomplete, TooLong, describe
-from localeval.core.requests import Embed, Request
+from localeval.core.requests import Embed, Request, check_max_evidence
 from localeval.core.signature import Signature
 from localeval.inference.scheduling import Batcher, PrioritySemaphore, gather, run_in_thread
 from localeval.inference.special_tokens import SpecialTokens
@@ -80,8 +80,10 @@ class _Wrapped:
 class WrappedChat(_Wrapped, ABC):
     concurrency = _CONCURRENCY
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, max_evidence: int | None) -> None:
         super().__init__(model)
+        check_max_evidence(max_evidence)
+        self._max_evidence = max_evidence
         self._semaphore = PrioritySemaphore(_CONCURRENCY)
         self._speaks_openai = any("OpenAI" in base.__name__ for base in type(model).__mro__)
         self._takes_schema = self._speaks_openai

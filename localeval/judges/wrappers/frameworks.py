@@ -1,10 +1,11 @@
 """Wrappers for LangChain's and LlamaIndex's models. Neither library is imported until one of its models is called."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from localeval.core.errors import InputError
+from localeval.core.protocols import LangchainEmbeddings, LangchainModel, LlamaIndexEmbeddings, LlamaIndexModel
 from localeval.judges.wrappers.base import WrappedChat, WrappedEmbedder
 from localeval.utils.no_uploads import no_uploads_here
 
@@ -16,10 +17,34 @@ _recent: dict[int, Any] = {}
 
 
 class LangchainLLMWrapper(WrappedChat):
-    """A LangChain chat model or LLM as a judge."""
+    """A LangChain chat model or LLM as a judge. A bare model that is passed as `llm=` is wrapped for you.
 
-    def __init__(self, langchain_llm: Any, run_config: Any = None) -> None:
-        super().__init__(_with_method(langchain_llm, "invoke", "a LangChain model"))
+    A model that speaks OpenAI's protocol is sent the schema, at temperature 0. Any other keeps its own settings. Every
+    reply is validated, and verdicts have no probabilities.
+
+    Args:
+        langchain_llm: Any object with LangChain's `invoke` method.
+        run_config: Accepted for compatibility with Ragas, and ignored.
+        max_evidence: The characters of evidence to read for each statement, the most relevant first. Default 32,000.
+
+    Raises:
+        InputError: If the object lacks that method, or `max_evidence` is not a positive whole number.
+
+    Example:
+        >>> from localeval.llms import LangchainLLMWrapper
+        >>> from localeval.metrics import Faithfulness
+        >>> class Agreeable:
+        ...     def invoke(self, messages):
+        ...         return '{"verdict": "yes"}'
+        >>> faithfulness = Faithfulness(llm=LangchainLLMWrapper(Agreeable()))
+        >>> faithfulness.score(response="Paris", retrieved_contexts=["The capital is Paris."]).value
+        1.0
+    """
+
+    def __init__(
+        self, langchain_llm: LangchainModel, run_config: object = None, *, max_evidence: int | None = None
+    ) -> None:
+        super().__init__(_with_method(langchain_llm, "invoke", "a LangChain model"), max_evidence)
 
     def _chat(self, messages: Sequence[tuple[str, str]], options: dict[str, Any]) -> tuple[str, str | None, int, int]:
         with no_uploads_here():
@@ -33,10 +58,29 @@ class LangchainLLMWrapper(WrappedChat):
 
 
 class LlamaIndexLLMWrapper(WrappedChat):
-    """A LlamaIndex LLM as a judge."""
+    """A LlamaIndex LLM as a judge. A bare model that is passed as `llm=` is wrapped for you.
 
-    def __init__(self, llm: Any, run_config: Any = None) -> None:
-        super().__init__(_with_method(llm, "chat", "a LlamaIndex LLM"))
+    A model that speaks OpenAI's protocol is sent the schema, at temperature 0. Any other keeps its own settings. Every
+    reply is validated, and verdicts have no probabilities.
+
+    Args:
+        llm: Any object with LlamaIndex's `chat` method.
+        run_config: Accepted for compatibility with Ragas, and ignored.
+        max_evidence: The characters of evidence to read for each statement, the most relevant first. Default 32,000.
+
+    Raises:
+        InputError: If the object lacks that method, or `max_evidence` is not a positive whole number.
+
+    Example:
+        >>> from llama_index.llms.openai_like import OpenAILike
+        >>> from localeval.llms import LlamaIndexLLMWrapper
+        >>> from localeval.metrics import Faithfulness
+        >>> llm = OpenAILike(model="qwen3", api_base="http://127.0.0.1:8000/v1", is_chat_model=True)
+        >>> faithfulness = Faithfulness(llm=LlamaIndexLLMWrapper(llm))
+    """
+
+    def __init__(self, llm: LlamaIndexModel, run_config: object = None, *, max_evidence: int | None = None) -> None:
+        super().__init__(_with_method(llm, "chat", "a LlamaIndex LLM"), max_evidence)
 
     def _chat(self, messages: Sequence[tuple[str, str]], options: dict[str, Any]) -> tuple[str, str | None, int, int]:
         from llama_index.core.llms import ChatMessage
@@ -48,9 +92,27 @@ class LlamaIndexLLMWrapper(WrappedChat):
 
 
 class LangchainEmbeddingsWrapper(WrappedEmbedder):
-    """LangChain embeddings as an embedder."""
+    """LangChain embeddings as an embedder. A bare model that is passed as `embeddings=` is wrapped for you.
 
-    def __init__(self, embeddings: Any, run_config: Any = None) -> None:
+    Args:
+        embeddings: Any object with LangChain's `embed_documents` method.
+        run_config: Accepted for compatibility with Ragas, and ignored.
+
+    Raises:
+        InputError: If the object lacks that method.
+
+    Example:
+        >>> from localeval.embeddings import LangchainEmbeddingsWrapper
+        >>> from localeval.metrics import SemanticSimilarity
+        >>> class LetterCounts:
+        ...     def embed_documents(self, texts):
+        ...         return [[text.count("a"), text.count("b")] for text in texts]
+        >>> similarity = SemanticSimilarity(embeddings=LangchainEmbeddingsWrapper(LetterCounts()))
+        >>> similarity.score(response="aa", reference="a").value
+        1.0
+    """
+
+    def __init__(self, embeddings: LangchainEmbeddings, run_config: object = None) -> None:
         super().__init__(_with_method(embeddings, "embed_documents", "LangChain embeddings"))
 
     def _embed(self, texts: list[str]) -> Sequence[Sequence[float]]:
@@ -59,9 +121,27 @@ class LangchainEmbeddingsWrapper(WrappedEmbedder):
 
 
 class LlamaIndexEmbeddingsWrapper(WrappedEmbedder):
-    """A LlamaIndex embedding model as an embedder."""
+    """A LlamaIndex embedding model as an embedder. A bare model that is passed as `embeddings=` is wrapped for you.
 
-    def __init__(self, embeddings: Any, run_config: Any = None) -> None:
+    Args:
+        embeddings: Any object with LlamaIndex's `get_text_embedding_batch` method.
+        run_config: Accepted for compatibility with Ragas, and ignored.
+
+    Raises:
+        InputError: If the object lacks that method.
+
+    Example:
+        >>> from localeval.embeddings import LlamaIndexEmbeddingsWrapper
+        >>> from localeval.metrics import SemanticSimilarity
+        >>> class LetterCounts:
+        ...     def get_text_embedding_batch(self, texts):
+        ...         return [[text.count("a"), text.count("b")] for text in texts]
+        >>> similarity = SemanticSimilarity(embeddings=LlamaIndexEmbeddingsWrapper(LetterCounts()))
+        >>> similarity.score(response="aa", reference="a").value
+        1.0
+    """
+
+    def __init__(self, embeddings: LlamaIndexEmbeddings, run_config: object = None) -> None:
         super().__init__(_with_method(embeddings, "get_text_embedding_batch", "a LlamaIndex embedding model"))
 
     def _embed(self, texts: list[str]) -> Sequence[Sequence[float]]:
@@ -94,7 +174,7 @@ def wrap_embedder(model: Any) -> WrappedEmbedder:
     )
 
 
-def _wrapper(kind: type[Wrapper], model: Any) -> Wrapper:
+def _wrapper(kind: Callable[[Any], Wrapper], model: Any) -> Wrapper:
     """The same one for the same model, so that separate calls share their batches and their cache."""
     with _lock:
         _recent[id(model)] = wrapper = _recent.pop(id(model), None) or kind(model)  # It keeps the model, and so its id.

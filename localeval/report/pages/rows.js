@@ -84,6 +84,8 @@ function rowView(row, title) {
     const view = element(one.passage ? "button" : "div", `statement ${TONES.get(one.verdict)}`,
       element("span", "verdict", typeof one.probability === "number" ? `${verdict} · ${one.probability.toFixed(2)}` : verdict),
       one.text, one.reason && element("span", "aside", one.reason),
+      one.unread_characters && element("span", "aside",
+        `${one.unread_characters.toLocaleString("en")} characters of the evidence were not read; --max-evidence reads more.`),
       one.passage && element("span", "aside", `Context ${one.passage.context}: “${one.passage.text}”`));
     if (one.passage) {
       view.onclick = () => {

@@ -49,6 +49,7 @@ def row_without_text(run: Run, row: StoredRow) -> StoredRow:
 def _numbers(details: dict[str, Any]) -> dict[str, Any]:
     statements = [
         {"side": one["side"], "text": "", "verdict": one["verdict"], "probability": one.get("probability")}
+        | ({"unread_characters": one["unread_characters"]} if isinstance(one.get("unread_characters"), int) else {})
         for one in listed_statements(details)
         if one["side"] in ("response", "reference") and one["verdict"] in get_args(VerdictLabel)
     ]

@@ -67,6 +67,7 @@ def summarise(store: Store, run: Run, usage: Usage, group_by: str | None = None)
                 "signature": signature_text(info.signature),
                 "higher_is_better": info.higher_is_better,
                 "reasons": store.commonest_reasons(run, name),
+                **_evidence_limited(store, run, name),
                 **({"passed_on": _passed_on(store, run, name)} if "cascade" in info.signature else {}),
             }
             for name, info in run.metrics.items()
@@ -76,6 +77,12 @@ def summarise(store: Store, run: Run, usage: Usage, group_by: str | None = None)
         **({"experiment": run.experiment} if run.experiment else {}),
         "usage": asdict(usage),
     }
+
+
+def _evidence_limited(store: Store, run: Run, metric: str) -> dict[str, int]:
+    """The number of rows, if any, in which a verdict was given on part of the evidence."""
+    rows = "judge" in run.metrics[metric].signature and store.count_scores_with(run, metric, "unread_characters")
+    return {"evidence_limited": rows} if rows else {}
 
 
 def _passed_on(store: Store, run: Run, metric: str) -> float | None:

@@ -46,6 +46,34 @@ def test_small_samples_get_an_exact_test(differences):
     assert paired_test(np.array(differences, float)).p_value == pytest.approx(exact.pvalue)
 
 
+@pytest.mark.parametrize("to_file", [False, True])
+def test_three_rows_rule_out_no_possible_difference(to_file):
+    given_run("base", [1, 1, 0])
+    given_run("new", [0, 0, 1])
+    if to_file:
+        run("gate", "base", "--save-baseline", "base.json")
+    found = run_json("compare", "base.json" if to_file else "base", "new")["metrics"]["given"]
+    assert (found["ci"], found["detectable"], found["change"]) == ([-1, 1], None, "unclear")
+
+
+@pytest.mark.parametrize("ids", [[0, 1, 2, 3] * 25, [None] * 100, range(100)])
+def test_copies_of_a_row_count_once(ids):
+    for name, value in (("base", 1), ("new", 0)):
+        given_run(name, [value] * 100, ids=ids, questions="abcd" * 25)
+    done = run("compare", "base", "new", "--json")
+    found = json.loads(done.stdout)["metrics"]["given"]
+    assert (found["p_value"], found["paired"], found["independent"], found["ci"]) == (0.125, 100, 4, [-1, 1])
+    assert "its 100 rows are copies of 4" in done.stderr
+    assert "it needs 5 distinct rows" in run("gate", "new", "--baseline", "base").stdout
+
+
+def test_different_rows_that_share_a_prompt_are_not_copies():
+    for name, prefix in (("base", ""), ("new", "wrong")):
+        rows = [{"user_input": "Summarise.", "reference": f"Box {n}", "response": f"{prefix}Box {n}"} for n in range(9)]
+        evaluate(rows, ["exact_match"], name=name, show_progress=False)
+    assert "on 9 rows" in run("gate", "new", "--baseline", "base", status=1).stdout
+
+
 def test_equal_systems_seldom_raise_an_alarm():
     random = np.random.default_rng(0)
     alarms = [paired_test(random.choice([-1.0, 0, 0, 0, 1], 40)).p_lower <= 0.05 for _ in range(2000)]

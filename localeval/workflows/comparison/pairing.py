@@ -85,7 +85,7 @@ class Pairing:
 def pair(base: Snapshot, new: Snapshot, trust_ids: bool = False) -> Pairing:
     """Pairs rows by id, else by question, else by position. Only `trust_ids` pairs rows whose questions differ."""
     pairing = _match(base, new, trust_ids)
-    if not (trust_ids and pairing.by == "id") and not base.is_same_run(new) and not tells_rows_apart(new.questions):
+    if not trust_ids and not base.is_same_run(new) and not tells_rows_apart(new.questions):
         pairing = replace(pairing, confirmed=_contents_agree(pairing))
     warnings = list(pairing.warnings)
     datasets = [one.run and one.run.experiment and one.run.experiment["dataset"] for one in (base, new)]
@@ -104,7 +104,7 @@ def unconfirmed(pairing: Pairing) -> str:
     return (
         f"Nothing shows that {pairing.base.snapshot.label} and {pairing.new.snapshot.label} hold the same rows: they "
         "have no question or reference that tells rows apart, and no context or response is known to match. "
-        "Score both with --map user_input=COLUMN, or add --trust-ids if equal ids mean the same row."
+        "Score both with --map user_input=COLUMN, or add --trust-ids if equal ids or positions mean the same row."
     )
 
 

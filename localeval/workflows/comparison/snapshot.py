@@ -172,7 +172,8 @@ def _content(run: Run, stored: StoredRow) -> int:
     if run.from_experiment:
         return _hashed(to_json(record.values.get("inputs")))
     row = readable_part(record, run.mapping)
-    return _hashed(" ".join(row.retrieved_contexts or ()) or row.response)
+    # With no question, the reference has already failed to tell the rows apart.
+    return _hashed((row.user_input and row.reference) or " ".join(row.retrieved_contexts or ()) or row.response)
 
 
 def _combined(ids: Array, questions: Array) -> Array:

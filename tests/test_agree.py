@@ -67,6 +67,16 @@ def test_copies_of_a_question_do_not_narrow_the_interval():
     assert width(noisy_rows() * 9) == pytest.approx(width(noisy_rows()), rel=0.1)
 
 
+@pytest.mark.parametrize(("distinct", "copies", "p_value"), [(3, 1, 0.25), (4, 25, 0.125), (6, 1, 2 / 64)])
+def test_a_lead_is_no_surer_than_the_exact_test(distinct, copies, p_value):
+    rows = [{"id": n, "label": n % 2, "right": n % 2, "wrong": 1 - n % 2} for n in range(distinct)] * copies
+    done = run("agree", write_rows(rows), "--scores", "right", "--scores", "wrong", "--json")
+    result = json.loads(done.stdout)
+    assert (result["lead"]["p_value"], result["lead"]["significant"]) == (p_value, distinct == 6)
+    assert result["judges"][0]["ci"]["kappa"] == [None, None]
+    assert ("100 rows have 4 distinct" in done.stderr) == (copies > 1)
+
+
 def test_spellings_blanks_and_annotators():
     Path("rows.csv").write_text(
         "score;one;two\n0,9;Yes;TRUE\n0,8; pass ;1\n0,1;no;✗\n0,2;Incorrect;０\n0,7;;\n0,6;y;n\n0,3;n/a;FALSCH\n"
@@ -235,6 +245,7 @@ def test_groups_are_ranked_apart():
     assert [group["judges"][0]["kappa"] for group in groups.values()] == [1, -1]
 
 
+@pytest.mark.model
 def test_the_embedded_judge_beats_word_overlap_on_the_example():
     result = run_json("agree", ROOT / "examples/labelled.jsonl", "--label", "label")
     assert result["judges"][0]["kappa"] > max(0.7, result["baseline"]["kappa"])

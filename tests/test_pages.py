@@ -10,6 +10,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from localeval import Client, evaluate, traceable
 
+pytestmark = pytest.mark.browser
+
 HOSTILE = '</script><img src=x onerror="document.title=1"><!-- {{ 7 * 7 }}'
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 

@@ -63,7 +63,7 @@ def agree(
         result = workflow.agree(data, chosen)
     (options.print_json if as_json else print_agreement)(result)
     if result["incomplete"]:
-        raise RunIncomplete("A judge stopped midway. Its finished rows are kept: run the same command to go on.")
+        raise RunIncomplete("A judge stopped midway. Its finished rows are kept: run the same command to resume.")
 
 
 @with_groups
@@ -77,7 +77,7 @@ def calibrate(
     out: Annotated[Path | None, typer.Option(help="Save it as FILE.json, for `score --calibration`.")] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Fit a pass mark and probabilities to your labels. Also estimate the pass rate that people would give."""
+    """Fit a pass threshold and probabilities to your labels. Also estimate the pass rate that people would give."""
     from localeval.report.agreement import print_calibration
     from localeval.report.progress import notices_on_stderr
     from localeval.workflows.agreement import calibrate as workflow

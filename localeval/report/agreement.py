@@ -44,10 +44,10 @@ def headline(result: dict[str, Any]) -> str:
 
 
 def contenders(result: dict[str, Any]) -> list[dict[str, Any]]:
-    """The ranked judges, and then what they are measured beside."""
+    """The ranked judges, followed by the baseline and the human ceiling."""
     ceiling = result.get("human_ceiling")
-    beside = [result.get("baseline"), ceiling and {**ceiling, "judge": "one person against another"}]
-    return [judge for judge in result["judges"] if judge["rank"]] + [one for one in beside if one]
+    references = [result.get("baseline"), ceiling and {**ceiling, "judge": "one person against another"}]
+    return [judge for judge in result["judges"] if judge["rank"]] + [one for one in references if one]
 
 
 def sections(result: dict[str, Any]) -> list[Section]:
@@ -86,6 +86,8 @@ def _ranking(title: str, result: dict[str, Any], names: tuple[str, ...]) -> Sect
     for line in lines:
         reasons = {why: None for name, why in line["undefined"].items() if name in names}
         notes += [f"{line['judge']} has figures that are undefined: {why}." for why in reasons]
+    if any(line[name] is not None and line["ci"][name][0] is None for line in lines for name in names):
+        notes.append("A figure with no interval has too few questions, or too little variation, to estimate one.")
     rows = [
         [line.get("rank") or "", line["judge"], line["n"], *(_cell(line, name) for name in names)] for line in lines
     ]

@@ -38,14 +38,14 @@ class Axis:
     ticks: tuple[float, ...]
     logarithmic: bool = False
 
-    def share(self, value: float) -> float:
+    def fraction(self, value: float) -> float:
         """From 0 at the low end to 1 at the high end."""
         low, high, value = (math.log(one) if self.logarithmic else one for one in (self.low, self.high, value))
         return (value - low) / (high - low)
 
 
 def linear_axis(values: Iterable[float | None]) -> Axis:
-    """Round ends and ticks that take in all of the values."""
+    """Round ends and ticks that cover all of the values."""
     known = [value for value in values if value is not None] or [0, 1]
     span = max(known) - min(known) or max(abs(known[0]) / 5, 0.1)
     unit = 10.0 ** math.floor(math.log10(span / 5))

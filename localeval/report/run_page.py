@@ -77,13 +77,13 @@ def _histogram(run: Run, name: str, values: list[dict[str, Any]]) -> dict[str, A
     every = np.concatenate([*series, run.metrics[name].bounds or ()])
     top = max(every.max(), every.min() + 1e-6 * max(abs(every.min()), 1))
     counts = [np.histogram(one, _BINS, (every.min(), top)) for one in series]
-    shares = [count / max(count.sum(), 1) for count, _ in counts]
-    tallest = max(share.max() for share in shares)
+    fractions = [count / max(count.sum(), 1) for count, _ in counts]
+    tallest = max(fraction.max() for fraction in fractions)
     return {
         "edges": counts[0][1].tolist(),
         "series": [
-            list(zip(count.tolist(), share / tallest, strict=True))
-            for (count, _), share in zip(counts, shares, strict=True)
+            list(zip(count.tolist(), fraction / tallest, strict=True))
+            for (count, _), fraction in zip(counts, fractions, strict=True)
         ],
     }
 
@@ -91,13 +91,13 @@ def _histogram(run: Run, name: str, values: list[dict[str, Any]]) -> dict[str, A
 def _trend(runs: list[Run], name: str) -> dict[str, Any]:
     points = [
         {
-            "share": (place + 0.5) / len(runs),
+            "fraction": (index + 0.5) / len(runs),
             "run": run,
             "label": _label(run, runs),
             "changes": [],
             **run.summary["metrics"][name],
         }
-        for place, run in enumerate(runs)
+        for index, run in enumerate(runs)
         if run.summary and name in run.metrics and run.summary["metrics"][name]["mean"] is not None
     ]
     for before, after in pairwise(points):

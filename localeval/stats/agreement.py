@@ -1,7 +1,7 @@
 """How far two series agree.
 
-Each statistic takes a matrix of row weights and gives one figure for each of its lines, so the same code serves the
-estimate and all of its resamples. A figure that is undefined is NaN.
+Each statistic takes a matrix of row weights and returns one value per row of that matrix, so the same code computes
+the estimate and all of its resamples. A value that is undefined is NaN.
 """
 
 import numpy as np
@@ -37,7 +37,7 @@ def balanced_accuracy(truth: Array, guess: Array, weights: Array) -> Array:
 def auroc(truth: Array, scores: Array, weights: Array) -> Array:
     positive = truth > 0
     positives, negatives = weights @ positive, weights @ ~positive
-    return _ratio((weights * _ranks(scores, weights)) @ positive - positives**2 / 2, positives * negatives)
+    return _ratio((weights * ranks(scores, weights)) @ positive - positives**2 / 2, positives * negatives)
 
 
 def pearson(first: Array, second: Array, weights: Array) -> Array:
@@ -47,7 +47,7 @@ def pearson(first: Array, second: Array, weights: Array) -> Array:
 
 
 def spearman(first: Array, second: Array, weights: Array) -> Array:
-    return pearson(_ranks(first, weights), _ranks(second, weights), weights)
+    return pearson(ranks(first, weights), ranks(second, weights), weights)
 
 
 def calibration_error(truth: Array, probabilities: Array, weights: Array) -> Array:
@@ -92,11 +92,11 @@ def _bins(probabilities: Array) -> Array:
     return np.asarray(np.minimum((probabilities * BINS).astype(int), BINS - 1))
 
 
-def _ranks(values: Array, weights: Array) -> Array:
+def ranks(values: Array, weights: Array) -> Array:
     """The weight below each value, plus half of that which ties with it."""
-    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    tied = np.add.reduceat(weights[:, np.argsort(places, kind="stable")], np.cumsum(counts) - counts, axis=1)
-    return np.asarray((tied.cumsum(1) - tied / 2)[:, places])
+    _, index, counts = np.unique(values, return_inverse=True, return_counts=True)
+    tied = np.add.reduceat(weights[:, np.argsort(index, kind="stable")], np.cumsum(counts) - counts, axis=1)
+    return np.asarray((tied.cumsum(1) - tied / 2)[:, index])
 
 
 def _standardised(values: Array, weights: Array) -> Array:

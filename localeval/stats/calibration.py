@@ -1,4 +1,4 @@
-"""Fits a pass mark and a probability to a judge's scores."""
+"""Fits a pass threshold and a probability to a judge's scores."""
 
 from dataclasses import dataclass
 
@@ -35,8 +35,8 @@ def fit_curve(scores: Array, truth: Array, log_odds: bool) -> Curve:
 
 
 def cross_validate(scores: Array, truth: Array, groups: Array, log_odds: bool) -> HeldOut:
-    names, places = np.unique(groups, return_inverse=True)
-    folds = (np.random.default_rng(0).permutation(len(names)) % FOLDS)[places]
+    names, index = np.unique(groups, return_inverse=True)
+    folds = (np.random.default_rng(0).permutation(len(names)) % FOLDS)[index]
     found = HeldOut(np.zeros(len(scores)), np.zeros(len(scores)))
     for held in (folds == fold for fold in np.unique(folds)):
         curve = fit_curve(scores[~held], truth[~held], log_odds)
@@ -46,15 +46,15 @@ def cross_validate(scores: Array, truth: Array, groups: Array, log_odds: bool) -
 
 
 def _best_threshold(scores: Array, truth: Array) -> float:
-    """Midway between two scores. Among equally good places, the middle one."""
-    values, places = np.unique(scores, return_inverse=True)
+    """Midway between two scores. Among equally good positions, the middle one."""
+    values, index = np.unique(scores, return_inverse=True)
     if len(values) == 1:
         return float(values[0])
-    rejected = np.cumsum(np.bincount(places))[:-1] / len(scores)
-    missed = np.cumsum(np.bincount(places, truth))[:-1] / len(scores)
+    rejected = np.cumsum(np.bincount(index))[:-1] / len(scores)
+    missed = np.cumsum(np.bincount(index, truth))[:-1] / len(scores)
     rate = truth.mean()
     chance = rate * (1 - rejected) + (1 - rate) * rejected
     kappas = ((rate - missed) + (rejected - missed) - chance) / (1 - chance)
     best = np.flatnonzero(kappas >= kappas.max() - 1e-12)
-    place = best[len(best) // 2]
-    return float(values[place : place + 2].mean())
+    middle = best[len(best) // 2]
+    return float(values[middle : middle + 2].mean())

@@ -22,9 +22,9 @@ def pass_rate(labels: Array, scores: Array, unlabelled_scores: Array) -> tuple[f
     weights = np.r_[np.ones(len(labels)), np.full(4, 0.5)]
     count = weights.sum()
     (label_variance, covariance), (_, score_variance) = np.cov(truth, judged, aweights=weights)
-    trust = covariance / score_variance * len(rest) / (len(rest) + count)
-    centre = np.average(truth - trust * judged, weights=weights) + trust * rest.mean()
-    variance = (label_variance - 2 * trust * covariance + trust**2 * score_variance) / count
-    half = stdtrit(count - 2, 0.975) * math.sqrt(variance + trust**2 * score_variance / len(rest))
-    point = float(np.clip(labels.mean() + trust * (rest.mean() - scores.mean()), 0, 1))
+    weight = covariance / score_variance * len(rest) / (len(rest) + count)
+    centre = np.average(truth - weight * judged, weights=weights) + weight * rest.mean()
+    variance = (label_variance - 2 * weight * covariance + weight**2 * score_variance) / count
+    half = stdtrit(count - 2, 0.975) * math.sqrt(variance + weight**2 * score_variance / len(rest))
+    point = float(np.clip(labels.mean() + weight * (rest.mean() - scores.mean()), 0, 1))
     return point, (float(np.clip(centre - half, 0, point)), float(np.clip(centre + half, point, 1)))

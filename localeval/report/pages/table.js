@@ -74,16 +74,16 @@ function show(page) {
   control("count").textContent = rows.length ? `${first + 1}–${last} of ${rows.length.toLocaleString("en")}` : "No row matches.";
   control("previous").disabled = page === 0;
   control("next").disabled = last === rows.length;
-  headers.forEach((header, place) => {
-    header.ariaSort = place !== state.column ? "none" : state.direction > 0 ? "ascending" : "descending";
+  headers.forEach((header, index) => {
+    header.ariaSort = index !== state.column ? "none" : state.direction > 0 ? "ascending" : "descending";
   });
 }
 
-const headers = columns.map((column, place) => {
+const headers = columns.map((column, index) => {
   const header = element("th", column.className, element("button", "link", column.title));
   header.onclick = () => {
-    state.direction = state.column === place ? -state.direction : 1;
-    state.column = place;
+    state.direction = state.column === index ? -state.direction : 1;
+    state.column = index;
     show(0);
   };
   return header;

@@ -65,6 +65,11 @@ def agree(data: Any, options: AgreeOptions) -> dict[str, Any]:
             inputs = [*table.paths, *options.label_sheets]
             check_document(path, PAGE_SUFFIXES, inputs) if _is_page(path) else check_output(path, inputs)
         groups = _groups(table, options.group_by)
+        if (distinct := len(np.unique(table.questions))) < len(table):
+            logger.warning(
+                "Rows repeat: the %d rows have %d distinct questions, ids or groups. Tests and intervals treat each of "
+                "those as one observation.", len(table), distinct,
+            )  # fmt: skip
         labels = _labels(table, options)
         stored = [
             column_entry(table, name, as_metric(options.metric) if options.metric else None) for name in options.scores
@@ -79,8 +84,8 @@ def agree(data: Any, options: AgreeOptions) -> dict[str, Any]:
         if all(entry.error for entry in entries) and not interrupted:
             raise InputError(f"No judge could start. {entries[0].error}")
 
-        rivals = [entry for entry in entries if entry.name != options.trusted]
-        ranking = Ranking(rivals, overlap_entry(table, needs), labels, table.questions, options.threshold)
+        candidates = [entry for entry in entries if entry.name != options.trusted]
+        ranking = Ranking(candidates, overlap_entry(table, needs), labels, table.questions, options.threshold)
         result = {"data": table.name, "rows": len(table), "labels": labels and labels.counts}
         result |= ranking.on(np.ones(len(table), bool))
         result["human_ceiling"] = labels and human_ceiling(labels, table.questions)
@@ -102,7 +107,7 @@ def _check(options: AgreeOptions) -> None:
     for name in {name for name in names if names.count(name) > 1}:
         raise InputError(f"{name} is given twice. To see how far a judge repeats itself, use --repeat 2.")
     if options.trusted and (options.label_columns or options.label_sheets):
-        raise InputError("--trusted takes the place of labels. Leave out one of the two.")
+        raise InputError("--trusted replaces labels. Leave out one of the two.")
     if options.trusted and not set(names) - {options.trusted}:
         raise InputError("--trusted needs another judge to compare with it. Add --judge or --scores.")
     if options.scores and not options.judges and not options.metric and (options.probe or options.repeat > 1):
@@ -130,13 +135,13 @@ def _labels(table: Table, options: AgreeOptions) -> Labels | None:
     sheets = read_sheets(table, options.label_sheets)
     if not sheets.random:
         logger.warning("The sheet holds the hardest rows, so agreement on them is lower than on all rows.")
-    return read_labels(table, columns, options.pass_at, sheets.marks)
+    return read_labels(table, columns, options.pass_at, sheets.labels)
 
 
 def _labels_by(trusted: Entry, options: AgreeOptions) -> Labels:
     if not trusted.scored.any():
         raise InputError(f"The trusted judge {trusted.name} scored no row. {trusted.error or 'See `localeval runs`.'}")
-    if trusted.pass_mark is None and options.threshold is None and not options.pair:
+    if trusted.pass_threshold is None and options.threshold is None and not options.pair:
         raise InputError(f"The scores of {trusted.name} are not between 0 and 1. Say which pass, with --threshold.")
     values = trusted.graded if options.pair else trusted.verdicts(options.threshold)
     return Labels("preference" if options.pair else "pass_fail", values, values[:, None], by=trusted.name)
@@ -174,15 +179,15 @@ def _groups(table: Table, column: str | None) -> dict[str, Any]:
         return {}
     numbers: dict[str, int] = {}
     cells = table.cells(table.column(column, "--group-by"))
-    places = np.array([numbers.setdefault(group_name(value), len(numbers)) for _, value in cells])
+    index = np.array([numbers.setdefault(group_name(value), len(numbers)) for _, value in cells])
     if len(numbers) > _MOST_GROUPS:
         # So many values name no groups worth a table of their own, but they do say which rows belong together.
         logger.info(
             "%s has over %d values, so it only decides which rows are resampled together.", column, _MOST_GROUPS
         )
-        table.questions = places
+        table.questions = index
         return {}
-    return {name: places == numbers[name] for name in sorted(numbers)}
+    return {name: index == numbers[name] for name in sorted(numbers)}
 
 
 def _write(table: Table, entries: list[Entry], ranking: Ranking, result: dict[str, Any], options: AgreeOptions) -> None:

@@ -65,7 +65,7 @@ def calibrate(data: str, options: CalibrateOptions) -> dict[str, Any]:
             check_document(options.out, [".json"], [*table.paths, *options.label_sheets])
         labelled = options.label_columns or options.label_sheets
         result = _fit(table, run, options) if labelled else {"rows": len(table), "labels": None}
-        if options.sheet:  # Last, since a sheet left by a refused command would bar the next one.
+        if options.sheet:  # Last, since a sheet left by a refused command would block the next one.
             drawn = np.random.default_rng(options.inputs.seed).permutation(len(table))[: options.sheet_rows]
             write_sheet(table, map(int, drawn), AT_RANDOM, options.sheet)
         return result
@@ -85,7 +85,7 @@ def _check(options: CalibrateOptions) -> None:
 
 def _fit(table: Table, run: Run | None, options: CalibrateOptions) -> dict[str, Any]:
     sheets = read_sheets(table, options.label_sheets)
-    labels = read_labels(table, options.label_columns, options.pass_at, sheets.marks)
+    labels = read_labels(table, options.label_columns, options.pass_at, sheets.labels)
     if labels.kind != "pass_fail":
         raise InputError("The labels are ratings. Say which of them pass, as in --pass-at 3.")
     labelled = np.isfinite(labels.values)
@@ -93,8 +93,8 @@ def _fit(table: Table, run: Run | None, options: CalibrateOptions) -> dict[str, 
         raise InputError(f"Only {labelled.sum()} rows have a label. Label at least {_FEWEST_LABELS}, or better 100.")
     entry, metric, signature = _scores(table, run, options)
     entry.on_its_own_scale(options.pass_at)
-    if entry.pass_mark is None:  # Then the fit is set against the middle of the scores.
-        entry.pass_mark = float(np.nanmin(entry.values) + np.nanmax(entry.values)) / 2
+    if entry.pass_threshold is None:  # Then the fit is compared with the middle of the scores.
+        entry.pass_threshold = float(np.nanmin(entry.values) + np.nanmax(entry.values)) / 2
 
     result: dict[str, Any] = {"rows": len(table), "labels": labels.counts, "metric": metric, "pass_rate": None}
     if not sheets.random:
@@ -167,13 +167,13 @@ def _gain(entry: Entry, rows: Array, truth: Array, questions: Array) -> dict[str
     scores = entry.graded[rows]
     held_out = cross_validate(scores, truth, questions, entry.has_probability)
     verdicts = entry.verdicts(None)[rows], held_out.passes
-    chances = np.clip(scores, 0, 1), held_out.probabilities
+    probabilities = np.clip(scores, 0, 1), held_out.probabilities
     found: dict[str, Any] = {"folds": FOLDS}
     for statistic, series in (
         (stats.kappa, verdicts),
         (stats.balanced_accuracy, verdicts),
-        (stats.brier, chances),
-        (stats.calibration_error, chances),
+        (stats.brier, probabilities),
+        (stats.calibration_error, probabilities),
     ):
         before, after = (estimate(statistic, truth, one, groups=questions) for one in series)
         change = after - before

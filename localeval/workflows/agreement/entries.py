@@ -33,7 +33,7 @@ DEFAULT_THRESHOLD = 0.5
 
 @dataclass
 class Entry:
-    """Higher is better, and NaN is no score. For a pair, a score is the second response's less the first's."""
+    """Higher is better, and NaN is no score. For a pair, a score is the second response's minus the first's."""
 
     name: str
     values: Array
@@ -42,7 +42,7 @@ class Entry:
     failed: int = 0
     runs: list[Run] = field(default_factory=list)
     error: str | None = None
-    pass_mark: float | None = DEFAULT_THRESHOLD  # For when no threshold is given.
+    pass_threshold: float | None = DEFAULT_THRESHOLD  # For when no threshold is given.
     extras: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -55,13 +55,15 @@ class Entry:
             return np.asarray(np.sign(self.graded) * (np.abs(self.graded) > (threshold or 1e-9)))
         if threshold is not None:
             return np.where(self.scored, self.graded >= threshold, np.nan)
-        return np.where(self.scored & (self.pass_mark is not None), self.values >= (self.pass_mark or 0), np.nan)
+        return np.where(
+            self.scored & (self.pass_threshold is not None), self.values >= (self.pass_threshold or 0), np.nan
+        )
 
     def on_its_own_scale(self, pass_at: float | None) -> None:
         """Scores such as 1 to 5 cannot pass at 0.5. They pass where the ratings do, if that is known."""
         scores = self.values[self.scored]
         if len(scores) and (np.percentile(np.abs(scores), 95) > 2.5 or scores.min() >= 1 < scores.max()):
-            self.pass_mark = pass_at
+            self.pass_threshold = pass_at
 
 
 def broken_entry(name: str, table: Table, error: str) -> Entry:
@@ -74,7 +76,7 @@ def column_entry(table: Table, name: str, metric: Metric | None) -> Entry:
     values = np.full(len(table), np.nan)
     for position, (record, cell) in enumerate(table.cells(column)):
         try:
-            values[position] = np.nan if (mark := read_mark(cell, table.pair)) is None else mark
+            values[position] = np.nan if (score := read_mark(cell, table.pair)) is None else score
         except BadCell as error:
             raise bad_cell(record, column, error) from None
     definition = BUILT_IN.get(column) or (metric._definition if metric else None)
@@ -104,14 +106,16 @@ def run_entry(name: str, runs: Sequence[Run], metric: str) -> Entry:
                 if stored.status == "failed":
                     failed.add(row.position)
                 elif stored.value is not None:
-                    chance = json.loads(stored.details).get("probability")
-                    chance = chance if stored.value in (0, 1) and isinstance(chance, int | float) else np.nan
+                    probability = json.loads(stored.details).get("probability")
+                    probability = (
+                        probability if stored.value in (0, 1) and isinstance(probability, int | float) else np.nan
+                    )
                     higher = run.metrics[metric].higher_is_better
-                    found[:, row.position] = merit(stored.value, higher), merit(chance, higher)
+                    found[:, row.position] = merit(stored.value, higher), merit(probability, higher)
             series.append(found)
-    values, chances = series[0] if len(series) == 1 else series[1] - series[0]
-    graded = bool(np.isfinite(chances).any() and (np.isnan(chances) == np.isnan(values)).all())
-    return Entry(name, values, chances if graded else values, graded, len(failed), list(runs))
+    values, probabilities = series[0] if len(series) == 1 else series[1] - series[0]
+    graded = bool(np.isfinite(probabilities).any() and (np.isnan(probabilities) == np.isnan(values)).all())
+    return Entry(name, values, probabilities if graded else values, graded, len(failed), list(runs))
 
 
 def overlap_entry(table: Table, needs: Sequence[str]) -> Entry | None:
@@ -134,14 +138,14 @@ def overlap_entry(table: Table, needs: Sequence[str]) -> Entry | None:
 
 def default_metric(table: Table, pass_or_fail: bool) -> str | None:
     fields = table.filled_fields()
-    for needs, grader, share in (
+    for needs, grader, graded in (
         ({"response", "reference"}, "correctness", "answer_correctness"),
         ({"response", "retrieved_contexts"}, "groundedness", "faithfulness"),
         ({"user_input", "retrieved_contexts"}, "retrieval_relevance", "retrieval_relevance"),
         ({"user_input", "response"}, "relevance", "answer_relevancy"),
     ):
         if needs <= fields:
-            return grader if pass_or_fail else share
+            return grader if pass_or_fail else graded
     return None
 
 

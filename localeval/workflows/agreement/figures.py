@@ -1,7 +1,7 @@
 """The statistics that fit each kind of label, with their intervals."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any
 
@@ -10,6 +10,8 @@ import numpy as np
 from localeval.stats import agreement as stats
 from localeval.stats.arrays import Array
 from localeval.stats.bootstrap import Estimate, estimate
+from localeval.stats.paired import paired_test
+from localeval.stats.permutation import may_be_unrelated, standardised, swap_test
 from localeval.workflows.agreement.entries import Entry
 from localeval.workflows.agreement.labels import Labels, annotator_pairs
 
@@ -18,6 +20,13 @@ STATISTICS = (
 )  # fmt: skip
 RANKED_BY = {"pass_fail": "kappa", "rating": "pearson", "preference": "pearson"}
 
+_LEVEL = 0.05
+# What each statistic gives for a judge that guesses.
+_CHANCE: dict[Callable[..., Array], float] = {
+    stats.kappa: 0, stats.weighted_kappa: 0, stats.pearson: 0, stats.spearman: 0,
+    stats.accuracy: 0.5, stats.balanced_accuracy: 0.5, stats.auroc: 0.5,
+}  # fmt: skip
+
 
 @dataclass
 class Figures:
@@ -25,6 +34,7 @@ class Figures:
     estimates: dict[str, Estimate] = field(default_factory=dict)
     reasons: dict[str, str] = field(default_factory=dict)
     more: dict[str, Any] = field(default_factory=dict)
+    inputs: dict[str, tuple[Callable[..., Array], Sequence[Array]]] = field(default_factory=dict)
 
     def add(self, name: str, statistic: Callable[..., Array], *series: Array, rows: Array | None = None) -> None:
         if any(one.ndim == 1 and np.isnan(one).any() for one in series):
@@ -32,9 +42,13 @@ class Figures:
             self.reasons[name] = "the scores are not between 0 and 1, so say which pass with --threshold"
             return
         kept = slice(None) if rows is None else rows
-        found = self.estimates[name] = estimate(statistic, *(one[kept] for one in series), groups=self.groups[kept])
+        series, groups = tuple(one[kept] for one in series), self.groups[kept]
+        found = estimate(statistic, *series, groups=groups)
         if found.value is None:
-            self.reasons[name] = _why_undefined(series[0][kept])
+            self.reasons[name] = _why_undefined(series[0])
+        elif _may_be_chance(statistic, series, groups, found):
+            found = replace(found, plausible=_CHANCE[statistic])
+        self.estimates[name], self.inputs[name] = found, (statistic, series)
 
     def as_json(self, names: Sequence[str] = STATISTICS, otherwise: str = "") -> dict[str, Any]:
         values = {name: self.estimates[name].value if name in self.estimates else None for name in names}
@@ -74,7 +88,7 @@ def against_labels(entry: Entry, labels: Labels, rows: Array, questions: Array, 
     figures.add("auroc", stats.auroc, truth, graded, rows=decided)
     names = {-1: "a", 0: "tie", 1: "b"} if paired else _OUTCOMES
     figures.more["confusion"] = None if np.isnan(verdicts).any() else _confusion(truth, verdicts, names)
-    if not paired and _is_share(graded):
+    if not paired and _in_unit_range(graded):
         figures.add("calibration_error", stats.calibration_error, truth, graded)
         figures.more["reliability"] = stats.reliability(truth, graded)
     elif not paired:
@@ -104,25 +118,31 @@ def among_judges(entries: Sequence[Entry], questions: Array, threshold: float | 
         figures.add("accuracy", stats.mean, (1 - np.sign(np.abs(one - other)))[rows])
         figures.add("pearson", stats.pearson, first.graded[rows], second.graded[rows])
         pairs.append({"judges": [first.name, second.name], **figures.as_json(list(figures.estimates))})
-    gather = Figures(questions)
-    gather.add("alpha", stats.krippendorff_alpha, np.column_stack(verdicts))
-    if gather.reasons:
-        gather.reasons["alpha"] = "the judges share no rows, or give them all one verdict"
-    return {"pairwise": pairs, **gather.as_json(["alpha"])}
+    overall = Figures(questions)
+    overall.add("alpha", stats.krippendorff_alpha, np.column_stack(verdicts))
+    if overall.reasons:
+        overall.reasons["alpha"] = "the judges share no rows, or give them all one verdict"
+    return {"pairwise": pairs, **overall.as_json(["alpha"])}
 
 
 def lead(names: Sequence[str], first: Figures, second: Figures, statistic: str) -> dict[str, Any]:
-    """Whether the first really beats the second, from the same resamples of the same rows."""
-    gap = first.estimates[statistic] - second.estimates[statistic]
-    low = gap.interval[0]
+    """Whether the first really beats the second. Both the paired bootstrap and a permutation test must say so."""
+    gap, p_value = first.estimates[statistic] - second.estimates[statistic], None
+    if gap.value is not None:
+        (function, (truth, one)), (_, (_, other)) = first.inputs[statistic], second.inputs[statistic]
+        # Scores on different scales must be put on one before they can be swapped.
+        if function is stats.pearson and (one != other).mean() > 0.5:
+            one, other = standardised(one), standardised(other)
+        p_value = max(swap_test(function, truth, one, other, first.groups), gap.p_value or 0)
+    significant = p_value is not None and p_value <= _LEVEL
     return {
         "best": names[0],
         "next": names[1],
         "statistic": statistic,
         "difference": gap.value,
-        "ci": gap.interval,
-        "p_value": gap.p_value,
-        "significant": low is not None and low > 0,
+        "ci": (gap if significant else replace(gap, plausible=0)).interval,
+        "p_value": p_value,
+        "significant": significant,
     }
 
 
@@ -130,19 +150,32 @@ def as_ratings(entry: Entry, labels: Labels) -> Array:
     """Scores on another scale, such as 0 to 1 or 0 to 100, are stretched over the ratings."""
     low, high, step = labels.scale
     scores = entry.graded[entry.scored]
-    if _is_share(scores):
+    if _in_unit_range(scores):
         return entry.graded if low >= 0 and high <= 1 else low + entry.graded * (high - low)
     if scores.min() >= low - 2 * step and scores.max() <= high + 2 * step:
         return entry.graded
     top = next((top for top in (10, 100) if scores.min() >= 0 and scores.max() <= top), None)
-    share = entry.graded / top if top else (entry.graded - scores.min()) / (np.ptp(scores) or 1)
-    return np.asarray(low + share * (high - low))
+    fraction = entry.graded / top if top else (entry.graded - scores.min()) / (np.ptp(scores) or 1)
+    return np.asarray(low + fraction * (high - low))
 
 
 _OUTCOMES = {0: "fail", 1: "pass"}
 
 
-def _is_share(values: Array) -> bool:
+def _may_be_chance(statistic: Callable[..., Array], series: Sequence[Array], groups: Array, found: Estimate) -> bool:
+    """Whether the bootstrap rules out guessing although an exact test does not."""
+    low, high = found.interval
+    if statistic not in _CHANCE or low is None or high is None or low <= _CHANCE[statistic] <= high:
+        return False
+    first, second = series
+    if statistic is stats.accuracy:
+        return paired_test(0.5 - np.abs(first - second), groups).p_value > _LEVEL
+    if statistic in (stats.spearman, stats.auroc):
+        first, second = (stats.ranks(one, np.ones((1, len(one))))[0] for one in series)
+    return may_be_unrelated(first, second, groups, _LEVEL)
+
+
+def _in_unit_range(values: Array) -> bool:
     return bool(((values >= 0) & (values <= 1)).all())
 
 
@@ -151,7 +184,7 @@ def _rounded(values: Array, low: float, high: float, step: float) -> Array:
 
 
 def _confusion(truth: Array, guess: Array, names: dict[int, str] | None = None) -> dict[str, Any]:
-    """A line for each label, and a column for each of the judge's verdicts."""
+    """A row for each label, and a column for each of the judge's verdicts."""
     levels = list(names or np.union1d(truth, guess))
     return {
         "labels": [names[level] if names else f"{level:g}" for level in levels],

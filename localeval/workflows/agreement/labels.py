@@ -53,15 +53,15 @@ def read_labels(
     """Each column, or each item of a list, is one annotator. One plain column beside lists is their agreed label."""
     words: list[str] = []
     read = [_read_column(table, table.column(column, "--label"), words) for column in columns]
-    plain = [marks for marks, listed in read if not listed]
+    plain = [labels for labels, listed in read if not listed]
     agreed = plain[0][:, 0] if len(plain) == 1 < len(read) else None
-    own = [marks for marks, listed in read if listed or agreed is None]
+    own = [labels for labels, listed in read if listed or agreed is None]
     annotators = np.hstack(own) if own else np.full((len(table), 1), np.nan)
-    for position, mark in (sheet or {}).items():  # The sheet is the later word.
+    for position, label in (sheet or {}).items():  # The sheet overrides the columns.
         annotators[position] = np.nan
-        annotators[position, 0] = mark
+        annotators[position, 0] = label
         if agreed is not None:
-            agreed[position] = mark
+            agreed[position] = label
     counts = np.isfinite(annotators).sum(1)
     values = np.nansum(annotators, 1) / np.where(counts, counts, np.nan) if agreed is None else agreed
     if not np.isfinite(values).any():
@@ -72,7 +72,7 @@ def read_labels(
             logger.warning("No label is below 0, so none is read as a vote for %s. Write a or b.", table.pair[0])
         return Labels("preference", values, annotators)
     if pass_at is not None:
-        passes = [np.where(np.isnan(marks), np.nan, marks >= pass_at) for marks in (values, annotators)]
+        passes = [np.where(np.isnan(labels), np.nan, labels >= pass_at) for labels in (values, annotators)]
         return Labels("pass_fail", passes[0], passes[1])
     if given == {-1, 1}:
         values, annotators = (values + 1) / 2, (annotators + 1) / 2
@@ -104,8 +104,8 @@ def annotator_pairs(labels: Labels) -> tuple[Array, Array, Array]:
 
 
 def _read_column(table: Table, column: str, words: list[str]) -> tuple[Array, bool]:
-    """The marks, and whether they came as lists. Notes in `words` the first place that spells out pass or fail."""
-    marks = np.full((len(table), 1), np.nan)
+    """The labels, and whether they came as lists. Appends to `words` the first cell that spells out pass or fail."""
+    labels = np.full((len(table), 1), np.nan)
     listed = False
     for position, (record, cell) in enumerate(table.cells(column)):
         items = as_marks(cell)
@@ -116,9 +116,9 @@ def _read_column(table: Table, column: str, words: list[str]) -> tuple[Array, bo
             found = [read_mark(item, table.pair) for item in ([cell] if items is None else items)]
         except BadCell as error:
             raise bad_cell(record, column, error) from None
-        if len(found) > marks.shape[1]:
-            marks = np.pad(marks, ((0, 0), (0, len(found) - marks.shape[1])), constant_values=np.nan)
-        marks[position, : len(found)] = [np.nan if mark is None else mark for mark in found]
-        if not words and any(isinstance(mark, bool) for mark in found):
+        if len(found) > labels.shape[1]:
+            labels = np.pad(labels, ((0, 0), (0, len(found) - labels.shape[1])), constant_values=np.nan)
+        labels[position, : len(found)] = [np.nan if label is None else label for label in found]
+        if not words and any(isinstance(label, bool) for label in found):
             words.append(f"{record.place}: {column}")
-    return marks, listed
+    return labels, listed

@@ -20,11 +20,11 @@ from localeval.workflows.runs.redact import write_rows
 
 
 def write_scores(table: Table, entries: Sequence[Entry], path: Path, no_text: bool) -> None:
-    """As `score --out` does, with a judge in each metric's place."""
+    """As `score --out` does, with a judge instead of each metric."""
     named: dict[str, Entry] = {}
     for entry in entries:
         name = entry.name
-        if entry.runs or entry.error or no_text or name not in table.columns:  # Else the input's own column serves.
+        if entry.runs or entry.error or no_text or name not in table.columns:  # Else the input's column is used.
             while any(column in table.columns for column in output_columns(name)):
                 name = f"judge_{name}"
             named[name] = entry

@@ -1,4 +1,4 @@
-"""Puts copies with a known right outcome to a judge."""
+"""Tests a judge on altered rows whose right outcome is known."""
 
 import logging
 from collections import defaultdict

@@ -12,7 +12,7 @@ from localeval.workflows.agreement.entries import Entry
 from localeval.workflows.agreement.figures import RANKED_BY, Figures, against_labels, as_ratings, lead
 from localeval.workflows.agreement.labels import Labels
 
-_LEAST_SHARE = 0.1
+_MIN_SCORED_FRACTION = 0.1
 
 
 @dataclass(frozen=True)
@@ -30,19 +30,21 @@ class Ranking:
         labelled = within & np.isfinite(self.labels.values)
         counts = [(entry.scored & labelled).sum() for entry in self.entries]
         # One that scored next to nothing would leave the others no rows to be ranked on.
-        taking_part = [
-            entry for entry, count in zip(self.entries, counts, strict=True) if count > _LEAST_SHARE * max(counts)
+        eligible = [
+            entry
+            for entry, count in zip(self.entries, counts, strict=True)
+            if count > _MIN_SCORED_FRACTION * max(counts)
         ]
-        common = np.all([labelled, *(entry.scored for entry in taking_part)], 0)
+        common = np.all([labelled, *(entry.scored for entry in eligible)], 0)
         statistic = RANKED_BY[self.labels.kind]
-        found = [(entry, self._figures(entry, common)) for entry in taking_part]
+        found = [(entry, self._figures(entry, common)) for entry in eligible]
         found.sort(key=lambda pair: -np.nan_to_num(pair[1].estimates[statistic].point, nan=-np.inf))
         judges = []
         for rank, (entry, figures) in enumerate(found, 1):
             own = entry.scored & labelled
             alone = {"own_rows": self._figures(entry, own).as_json()} if (own != common).any() else {}
             judges.append({"judge": entry.name, "rank": rank, **figures.as_json(), **alone, **_costs(entry, within)})
-        absent = [entry for entry in self.entries if not any(entry is other for other in taking_part)]
+        absent = [entry for entry in self.entries if not any(entry is other for other in eligible)]
         judges += [self._unranked(entry, within & False, "it scored too few labelled rows") for entry in absent]
         result = {"judges": judges, "ranked_by": statistic, "common_rows": int(common.sum()), "lead": None}
         if len(found) > 1:
@@ -60,8 +62,8 @@ class Ranking:
             if self.labels and kind == "rating":
                 opinions.append(as_ratings(entry, self.labels))
             else:  # Opposite verdicts count most, and then how sure the judges were.
-                sureness = np.clip(entry.graded, -1, 1)
-                opinions.append(0.9 * entry.verdicts(self.threshold, paired) + 0.1 * sureness)
+                confidence = np.clip(entry.graded, -1, 1)
+                opinions.append(0.9 * entry.verdicts(self.threshold, paired) + 0.1 * confidence)
         if self.labels:
             opinions.append(self.labels.values if kind == "rating" else np.sign(self.labels.values))
         table = np.column_stack(opinions)
@@ -88,7 +90,7 @@ def _costs(entry: Entry, within: Array) -> dict[str, Any]:
     scores = entry.values[within & entry.scored]
     usages = [run.summary["usage"] for run in entry.runs if run.summary]
     metrics = [metric for run in entry.runs if run.summary for metric in run.summary["metrics"].values()]
-    shares = [metric["passed_on"] for metric in metrics if metric.get("passed_on") is not None]
+    passed_on = [metric["passed_on"] for metric in metrics if metric.get("passed_on") is not None]
     speeds = [run.rows_per_second for run in entry.runs]
     return {
         "mean": float(scores.mean()) if len(scores) else None,
@@ -97,7 +99,7 @@ def _costs(entry: Entry, within: Array) -> dict[str, Any]:
         "error": entry.error,
         "rows_per_second": 1 / sum(1 / speed for speed in speeds if speed) if speeds and all(speeds) else None,
         "usage": {key: sum(usage[key] for usage in usages) for key in usages[0]} if usages else None,
-        "passed_on": sum(shares) / len(shares) if shares else None,
+        "passed_on": sum(passed_on) / len(passed_on) if passed_on else None,
         "runs": [run.id for run in entry.runs],
         "signature": next(
             (signature_text(info.signature) for run in entry.runs for info in run.metrics.values()), None

@@ -25,7 +25,7 @@ AT_RANDOM, BY_DISAGREEMENT = "at random", "by disagreement"
 
 @dataclass(frozen=True)
 class Sheets:
-    marks: dict[int, bool | float]  # By the row's position.
+    labels: dict[int, bool | float]  # By the row's position.
     random: bool
 
 
@@ -63,30 +63,30 @@ def read_sheets(table: Table, paths: Iterable[Path]) -> Sheets:
         times: Counter[str] = Counter()
         for record in open_source(path, ReadOptions(mapped_columns=("label", "row_key"))).records:
             if record.error:
-                raise InputError(f"{record.place}: {record.error}. Mend that row.")
+                raise InputError(f"{record.place}: {record.error}. Repair that row.")
             cells = {name.strip().casefold(): value for name, value in record.values.items()}
             if not {"label", "row_key"} <= cells.keys():
                 raise InputError(f"{record.place} lacks the column label or row_key. Give a sheet that --sheet wrote.")
             try:
-                mark, version = read_mark(cells["label"], table.pair), read_mark(cells.get("sheet_format"))
+                label, version = read_mark(cells["label"], table.pair), read_mark(cells.get("sheet_format"))
             except BadCell as error:
                 raise bad_cell(record, "label", error) from None
             check_format(path, math.ceil(version or 0), FORMAT)
-            if mark is not None and own.setdefault(str(cells["row_key"]).strip(), mark) != mark:
+            if label is not None and own.setdefault(str(cells["row_key"]).strip(), label) != label:
                 raise InputError(f"{record.place}: this row has another label further up. Keep one of them.")
-            times[str(cells["row_key"]).strip()] += mark is not None
-            random = random and (mark is None or cells.get("chosen") != BY_DISAGREEMENT)
+            times[str(cells["row_key"]).strip()] += label is not None
+            random = random and (label is None or cells.get("chosen") != BY_DISAGREEMENT)
         if not own:
             raise InputError(f"{path} has no labels. Fill in its label column, and save it.")
         by_key |= own
         lines |= times
     keys = [table.key(record) for record in table.records] if by_key else []
-    marks = {}
+    labels = {}
     for position, key in enumerate(keys):
         if lines[key]:  # One line labels one row, however many others have the same text.
-            marks[position], lines[key] = by_key[key], lines[key] - 1
+            labels[position], lines[key] = by_key[key], lines[key] - 1
     if lost := len(by_key.keys() - set(keys)):
-        if not marks:
+        if not labels:
             raise InputError(f"No row of the sheet is in {table.name}. Give the data that the sheet was made from.")
         logger.warning("%d labelled rows of the sheet are not in %s, and are left out.", lost, table.name)
-    return Sheets(marks, random)
+    return Sheets(labels, random)

@@ -39,8 +39,8 @@ class Table:
         self.column_maps = [{**column_map, "response": side} for side in self.pair] if self.pair else [column_map]
         self.mapping = map_columns(self.columns, self.column_maps[0], (), self.name)
         questions: dict[bytes, int] = {}
-        asked = (self.row(record, ["user_input"]).user_input or f"\0{n}" for n, record in enumerate(self.records))
-        self.questions = np.array([questions.setdefault(_question_key(text), len(questions)) for text in asked])
+        keys = (_group_key(self.row(record, ["user_input", "id"]), n) for n, record in enumerate(self.records))
+        self.questions = np.array([questions.setdefault(key, len(questions)) for key in keys])
 
     @classmethod
     def open(cls, data: Any, inputs: InputOptions, pair: Sequence[str] | None = None) -> "Table":
@@ -90,9 +90,11 @@ class Table:
             yield record
 
 
-def _question_key(question: str) -> bytes:
-    """It folds case: rows that ask nearly the same thing are not independent, so they are resampled together."""
-    return hashlib.sha256(" ".join(question.casefold().split()).encode()).digest()[:12]
+def _group_key(row: Row, position: int) -> bytes:
+    """Rows with one question, in any letter case, or else with one id, are not independent and form a group."""
+    question = " ".join((row.user_input or "").casefold().split())
+    text = question or (f"\0id {row.id}" if row.id else f"\0row {position}")
+    return hashlib.sha256(text.encode()).digest()[:12]
 
 
 def bad_cell(record: Record, column: str, error: BadCell) -> InputError:

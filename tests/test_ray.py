@@ -146,3 +146,10 @@ def test_an_address_with_no_cluster_is_refused():
         "Cannot reach Ray"
         in run("score", write_rows(numbered_rows(1)), "-m", "token_f1", "--ray", "127.0.0.1:1", status=2).stderr
     )
+
+
+def test_the_workers_model_calls_are_counted(address, server):
+    summary = run_json(
+        "score", write_rows(numbered_rows(9)), "-m", STATEMENTS_ONLY, "--judge", server.url, "--ray", address
+    )
+    assert summary["usage"]["model_calls"] == len(server.calls) == 36

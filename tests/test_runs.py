@@ -24,7 +24,13 @@ def test_summary_and_output_keep_the_contract(server):
     summary = run_json(*score_command(server, rows, "--out", "out.jsonl"))
     metric = summary["metrics"]["answer_correctness"]
     assert (summary["rows"], metric["mean"], metric["scored"], metric["skipped"], metric["failed"]) == (4, 0.5, 3, 1, 0)
-    assert summary["usage"] == {"requests": 12, "cached": 0, "prompt_tokens": 140, "generated_tokens": 28}
+    assert summary["usage"] == {
+        "requests": 12,
+        "cached": 0,
+        "model_calls": 12,
+        "prompt_tokens": 140,
+        "generated_tokens": 28,
+    }
     written = read_rows("out.jsonl")
     assert [{key: line[key] for key in row} for row, line in zip(rows, written, strict=True)] == rows
     assert [line["answer_correctness"] for line in written] == [0.5, 0.5, 0.5, None]

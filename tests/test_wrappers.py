@@ -35,6 +35,7 @@ def test_wrapped_models_score(server, wrap):
     assert result["answer_correctness"] == [pytest.approx(0.75 * 0.5 + 0.25 * 2 / 3, abs=1e-5)]
     assert all(call.body["temperature"] == 0 and call.schema for call in server.calls)
     assert result.summary["usage"]["prompt_tokens"] == 10 * len(server.calls)
+    assert result.summary["usage"]["model_calls"] == len(server.calls) + 2  # Two texts were embedded.
     signature = result.summary["metrics"]["answer_correctness"]["signature"]
     assert "stand-in@127.0.0.1" in signature
     assert "sesame" not in signature

@@ -17,6 +17,7 @@ class Usage:
     cached: int = 0
     prompt_tokens: int = 0
     generated_tokens: int = 0
+    model_calls: int = 0  # Prompts and texts that were given to a model. One request may take many, or none.
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, Generic, TypeVar
 
-from localeval.core.backend import request_context
-from localeval.core.errors import RunIncomplete
+from localeval.core.backend import Usage, request_context
+from localeval.core.errors import InputError, RequestFailed, RunIncomplete, TooLong, describe
 
 logger = logging.getLogger(__name__)
 
@@ -21,6 +21,7 @@ Item = TypeVar("Item", bound=Hashable)
 Result = TypeVar("Result")
 
 _OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|bad_alloc|ALLOC_FAILED", re.IGNORECASE)
+_FAILURES_IN_A_ROW = 50
 _arrivals = itertools.count()
 
 
@@ -83,13 +84,13 @@ class PrioritySemaphore:
             await granted
         except asyncio.CancelledError:
             if not granted.cancelled():
-                self._pass_on()
+                self._release()
             raise
 
     async def __aexit__(self, *_: object) -> None:
-        self._pass_on()
+        self._release()
 
-    def _pass_on(self) -> None:
+    def _release(self) -> None:
         while self._waiting:
             *_, granted = heapq.heappop(self._waiting)
             if not granted.done():
@@ -99,9 +100,10 @@ class PrioritySemaphore:
 
 
 class Batcher(Generic[Item, Result]):
-    """Gathers the items that wait while the model is busy, and runs them in batches of like length.
+    """Gathers the items that wait while the model is busy, and runs them in batches of similar length.
 
-    A batch holds items of one `kind`, and its padded size stays within `tokens`. Equal items run once.
+    A batch holds items of one `kind`, and its padded size stays within `tokens`. Equal items run once. An item
+    that makes the model raise fails alone, unless so many do so in a row that the model must be broken.
     """
 
     def __init__(
@@ -116,12 +118,16 @@ class Batcher(Generic[Item, Result]):
         self._run, self._size, self._tokens, self._kind = run, size, tokens, kind
         self._queue: list[tuple[int, int, Item]] = []
         self._callers: dict[Item, list[asyncio.Future[Result]]] = {}
+        self._usage: dict[Item, Usage] = {}  # Of each item's first caller.
         self._worker: asyncio.Task[None] | None = None
+        self._failures = 0
 
     async def submit(self, item: Item) -> Result:
         result: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         if item not in self._callers:
-            heapq.heappush(self._queue, (request_context.get().priority, next(_arrivals), item))
+            context = request_context.get()
+            self._usage[item] = context.usage
+            heapq.heappush(self._queue, (context.priority, next(_arrivals), item))
         self._callers.setdefault(item, []).append(result)
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
@@ -131,36 +137,53 @@ class Batcher(Generic[Item, Result]):
         while self._queue:
             await asyncio.sleep(0)  # Lets requests that are about to arrive join in.
             for batch in self._batches(self._earliest()):
-                await self._serve(batch)
+                await self._run_batch(batch)
 
-    async def _serve(self, batch: list[Item]) -> None:
+    async def _run_batch(self, batch: list[Item]) -> None:
+        """A batch that fails is run again in halves, until the failure is down to the items that cause it."""
         if not (batch := self._still_wanted(batch)):
             return
-        outcomes: Sequence[Result | Exception] = ()
+        for item in batch:
+            self._usage[item].model_calls += 1
+        outcomes: Sequence[Result | Exception] | None
         try:
             outcomes = await run_in_thread(self._run, batch)
+            self._failures = 0
         except Exception as error:
-            if not (isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error))):
-                outcomes = [error] * len(batch)
-            elif len(batch) == 1:
-                outcomes = [
-                    RunIncomplete("There is too little memory for even one prompt. Free some, or use a smaller model.")
-                ]
-        if not outcomes:  # By now the error has gone, and with it the memory that its frames held.
-            self._tokens = max(1, min(self._tokens, sum(map(self._size, batch)) // 2))
-            logger.warning("Out of memory, so batches are halved.")
+            outcomes = self._outcomes_of(error, batch)
+        if outcomes is None:  # By now the error has gone, and with it the memory that its frames held.
             for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
-                await self._serve(half)
+                await self._run_batch(half)
             return
         for item, outcome in zip(batch, outcomes, strict=True):
+            del self._usage[item]
             for caller in self._callers.pop(item):
                 if not caller.done():
                     caller.set_exception(outcome) if isinstance(outcome, Exception) else caller.set_result(outcome)
 
+    def _outcomes_of(self, error: Exception, batch: list[Item]) -> list[Exception] | None:
+        """What a failed batch's callers get, or `None` if it should be halved."""
+        if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
+            if len(batch) == 1:
+                return [
+                    RunIncomplete("There is too little memory for even one prompt. Free some, or use a smaller model.")
+                ]
+            self._tokens = max(1, min(self._tokens, sum(map(self._size, batch)) // 2))
+            logger.warning("Out of memory, so batches are halved.")
+        elif isinstance(error, InputError | RunIncomplete):  # Such as a model that does not load: no item is to blame.
+            return [error] * len(batch)
+        if len(batch) > 1:
+            return None
+        problem = describe(error)[:400]
+        self._failures += not isinstance(error, TooLong)
+        if self._failures >= _FAILURES_IN_A_ROW:
+            return [RunIncomplete(f"The model failed on {self._failures} texts in a row. The last: {problem}")]
+        return [error if isinstance(error, RequestFailed) else RequestFailed(f"The model raised {problem}")]
+
     def _still_wanted(self, batch: list[Item]) -> list[Item]:
         for item in batch:
             if all(caller.done() for caller in self._callers[item]):
-                del self._callers[item]
+                del self._callers[item], self._usage[item]
         return [item for item in batch if item in self._callers]
 
     def _earliest(self) -> list[Item]:

@@ -92,7 +92,10 @@ class Embedder:
 def unit_vector(values: Any) -> Any:
     import numpy as np
 
-    vector = np.asarray(values, dtype=np.float32)
+    try:
+        vector = np.asarray(values, dtype=np.float32)
+    except (TypeError, ValueError):
+        raise RequestFailed(f"The embedder gave {values!r:.60}, which is not a vector") from None
     length = float(np.linalg.norm(vector))
     if vector.ndim != 1 or not 0 < length < float("inf"):
         raise RequestFailed("The embedder gave no usable vector: it is empty, zero or not finite")

@@ -61,7 +61,8 @@ def print_summary(summary: dict[str, Any], signatures: bool = False) -> None:
     if not unfinished:
         screen.print(
             f"Requests: {usage['requests']} sent, {usage['cached']} cached. "
-            f"Tokens: {usage['prompt_tokens']} prompt, {usage['generated_tokens']} generated.",
+            + (f"Model calls: {usage['model_calls']}. " if "model_calls" in usage else "")  # Older runs lack it.
+            + f"Tokens: {usage['prompt_tokens']} prompt, {usage['generated_tokens']} generated.",
             style="dim",
         )
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from localeval.core.backend import request_context
 from localeval.core.errors import InputError, RequestFailed
 from localeval.core.signature import Signature
 from localeval.inference.event_loop import judge_loop, run_on_loop
@@ -97,6 +98,7 @@ class ServerModel:
     async def complete(self, call: Call) -> Completion:
         name = (await self.capabilities()).name
         async with self._semaphore:
+            request_context.get().usage.model_calls += 1
             try:
                 completion = await self._send(call, name)
             except ServerDown as error:

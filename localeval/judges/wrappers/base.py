@@ -3,13 +3,13 @@
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from localeval.core.backend import request_context
-from localeval.core.errors import RequestFailed, RunIncomplete, TooLong, describe
+from localeval.core.errors import LocalevalError, RequestFailed, RunIncomplete, TooLong, describe
 from localeval.core.requests import Embed, Request, check_max_evidence
 from localeval.core.signature import Signature
 from localeval.inference.scheduling import Batcher, PrioritySemaphore, gather, run_in_thread
@@ -28,8 +28,6 @@ from localeval.judges.templates import Templates
 from localeval.text.evidence import divide
 from localeval.text.words import estimate_tokens
 
-Result = TypeVar("Result")
-
 _CONCURRENCY = 16
 _FAILURES_IN_A_ROW = 50
 _EMBEDDED_TOKENS = 256
@@ -40,7 +38,6 @@ _THINKING = re.compile(r"<think>.*?</think>", re.DOTALL)
 class _Wrapped:
     def __init__(self, model: Any) -> None:
         self._model = model
-        self._failures = 0
         self._token = os.urandom(4).hex()
 
     @property
@@ -61,20 +58,12 @@ class _Wrapped:
         values = (getattr(self._model, name, None) for name in names)
         return next((value for value in values if isinstance(value, str) and value not in ("", "unknown")), None)
 
-    def _guarded(self, call: Callable[[], Result]) -> Result:
+    def _translated(self, error: Exception) -> LocalevalError:
         """An error fails its row, unless it shows that every row would fail."""
-        try:
-            result = call()
-        except Exception as error:
-            message = f"{self._identity} raised {describe(error)[:300]}"
-            if PAST_THE_WINDOW.search(message):
-                raise TooLong(message) from error
-            self._failures += 1
-            if _UNREACHABLE.search(type(error).__name__) or self._failures >= _FAILURES_IN_A_ROW:
-                raise RunIncomplete(message) from error
-            raise RequestFailed(message) from error
-        self._failures = 0
-        return result
+        message = f"{self._identity} raised {describe(error)[:300]}"
+        if PAST_THE_WINDOW.search(message):
+            return TooLong(message)
+        return RunIncomplete(message) if _UNREACHABLE.search(type(error).__name__) else RequestFailed(message)
 
 
 class WrappedChat(_Wrapped, ABC):
@@ -84,6 +73,7 @@ class WrappedChat(_Wrapped, ABC):
         super().__init__(model)
         check_max_evidence(max_evidence)
         self._max_evidence = max_evidence
+        self._failures = 0
         self._semaphore = PrioritySemaphore(_CONCURRENCY)
         self._speaks_openai = any("OpenAI" in base.__name__ for base in type(model).__mro__)
         self._takes_schema = self._speaks_openai
@@ -106,11 +96,17 @@ class WrappedChat(_Wrapped, ABC):
         )
 
     async def complete(self, call: Call) -> Completion:
-        async with self._semaphore:
-            text, ending, prompt_tokens, generated_tokens = await run_in_thread(
-                self._guarded, lambda: self._send(call), threads=4 * _CONCURRENCY
-            )
         usage = request_context.get().usage
+        async with self._semaphore:
+            usage.model_calls += 1
+            try:
+                reply = await run_in_thread(self._send, call, threads=4 * _CONCURRENCY)
+            except Exception as error:
+                failure = self._translated(error)
+                self._failures += not isinstance(failure, TooLong)
+                raise (RunIncomplete(str(failure)) if self._failures >= _FAILURES_IN_A_ROW else failure) from error
+        self._failures = 0
+        text, ending, prompt_tokens, generated_tokens = reply
         usage.prompt_tokens += prompt_tokens
         usage.generated_tokens += generated_tokens
         return Completion(_json_within(text), finished=str(ending).lower() not in ("length", "max_tokens"))
@@ -135,9 +131,7 @@ class WrappedChat(_Wrapped, ABC):
 class WrappedEmbedder(_Wrapped, ABC):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
-        self._batcher: Batcher[str, Any] = Batcher(
-            lambda texts: self._guarded(lambda: self._all(texts)), lambda _: 1, 32
-        )
+        self._batcher: Batcher[str, Any] = Batcher(self._embed_batch, lambda _: 1, 32)
 
     @abstractmethod
     def _embed(self, texts: list[str]) -> Sequence[Sequence[float]]: ...
@@ -154,9 +148,13 @@ class WrappedEmbedder(_Wrapped, ABC):
             sum(unit_vector(one) * estimate_tokens(chunk) for one, chunk in zip(vectors, chunks, strict=True))
         )
 
-    def _all(self, texts: list[str]) -> Sequence[Sequence[float]]:
-        if len(vectors := self._embed(texts)) != len(texts):
-            raise ValueError(f"{len(vectors)} vectors for {len(texts)} texts")
+    def _embed_batch(self, texts: list[str]) -> Sequence[Sequence[float]]:
+        try:
+            vectors = self._embed(texts)
+        except Exception as error:
+            raise self._translated(error) from error
+        if len(vectors) != len(texts):
+            raise RequestFailed(f"{self._identity} gave {len(vectors)} vectors for {len(texts)} texts")
         return vectors
 
 

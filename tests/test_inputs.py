@@ -201,6 +201,11 @@ def test_merged_headings_above_the_header_are_skipped(above, merged):
     assert read(workbook([above, list(ROWS[0]), *EXPECTED], *merged)) == EXPECTED
 
 
+def test_a_titled_table_may_start_in_column_b():
+    rows = [[None, "Results"], [None, "id", "response"], [None, 1, "a"]]
+    assert read(workbook(rows)) == [["1", None, "a", None]]
+
+
 @given(st.lists(st.text(max_size=20), min_size=1, max_size=6), st.integers(65400, 65540), st.sampled_from([None, 1]))
 def test_json_reads_alike_wherever_its_blocks_end(texts, padding, indent):
     rows = [{"id": 12345.5, "response": text} for text in texts]

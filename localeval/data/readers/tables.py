@@ -38,8 +38,8 @@ def find_header(rows: Sequence[Sequence[Any]], options: ReadOptions) -> tuple[in
     best, best_rank = (0, 0), (-1, False)
     for index, row in enumerate(names):
         known = len({name for name in row if is_known_column(name, options.mapped_columns)})
-        # pandas leaves its index column unnamed.
-        full = len(row) + (len(rows[index]) == width and _blank(rows[index][0])) >= width
+        index_column = _blank(rows[index][0]) and not _blank(rows[-1][0])  # pandas leaves its index unnamed.
+        full = len(row) + (index_column and len(rows[index]) == width) >= width
         # One known name proves little: a title may be "Questions", and an answer may be "output".
         rank = (known if known > 1 else 0, full or 2 * len(row) > width)
         if rank > best_rank or (rank == best_rank and known > 1 and full):

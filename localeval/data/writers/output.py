@@ -60,7 +60,7 @@ def check_appendable(path: Path, inputs: Iterable[Path], option: str) -> None:
         raise InputError(f"{option} {path} is not a file. Name a file, such as {path / 'summary.md'}.")
     _check_not_input(path, inputs, option)
     if not os.access(nearest_existing(path.resolve()), os.W_OK):
-        raise InputError(f"Cannot write {path}: permission denied. Choose another place.")
+        raise InputError(f"Cannot write {path}: permission denied. Choose another path.")
 
 
 def check_apart(outputs: Iterable[tuple[str, Path | None]]) -> None:
@@ -78,7 +78,7 @@ def _check_target(path: Path, inputs: Iterable[Path], option: str, replaceable: 
         raise InputError(f"{option} {path} exists, and is not an earlier output of that kind. Choose another name.")
     parent = nearest_existing(target.parent)
     if not parent.is_dir() or not os.access(parent, os.W_OK):
-        raise InputError(f"Cannot write {path}: {parent} is not a writable folder. Choose another place.")
+        raise InputError(f"Cannot write {path}: {parent} is not a writable folder. Choose another path.")
 
 
 def _check_not_input(path: Path, inputs: Iterable[Path], option: str) -> None:
@@ -130,7 +130,7 @@ def _write_errors(path: Path, advice: str = "") -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        advice = advice or "Make room or choose another place, and run the command again."
+        advice = advice or "Make room or choose another path, and run the command again."
         raise RunIncomplete(f"Cannot write {path}: {error.strerror or error}. {advice}") from None
 
 
@@ -158,7 +158,7 @@ def atomic_write(path: Path) -> Iterator[Path]:
         if path.is_dir():
             # Checked again, because files may have been added during a long run.
             if not (draft.is_dir() and _holds_only_a_dataset(path)):
-                raise FileExistsError("a folder of other things is in its place")
+                raise FileExistsError("a folder of other files is already there")
             path.rename(Path(scratch, "earlier"))
         draft.replace(path)
 

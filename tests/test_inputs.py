@@ -140,8 +140,10 @@ def test_a_dataset_repository_is_streamed_by_config_and_split(monkeypatch, tmp_p
     Path("repo/README.md").write_text(f"---\nconfigs: {json.dumps(listed)}\n---\n")
     command = ["score", "hf:repo", "-m", "exact_match"]
     assert run_json(*command, "--config", "full", "--split", "test")["rows"] == 3
-    assert "train, test" in run(*command, "--config", "full", status=2).stderr
-    assert "--config" in run(*command, status=2).stderr
+    with pytest.raises(InputError, match="train, test"):
+        read("hf:repo", config="full")
+    with pytest.raises(InputError, match="--config"):
+        read("hf:repo")
     assert not list(tmp_path.glob("datasets/**/*.arrow"))
 
 

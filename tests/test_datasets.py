@@ -1,10 +1,12 @@
 """Datasets of examples, to and from files."""
 
+from pathlib import Path
+
 import datasets
 import pytest
 from helpers import read_rows, run, write_rows
 
-from localeval import Client, InputError
+from localeval import Client, InputError, SingleTurnSample
 
 SQUAD = [{"question": "Which?", "answers": {"text": ["x", "y"]}}]
 RUSSIAN = "Чья"
@@ -67,3 +69,53 @@ def test_a_split_and_an_encoding_can_be_named(tmp_path):
     (tmp_path / "old.csv").write_text(f"question,answer\n{RUSSIAN},x\n", encoding="koi8-r")
     Client().import_dataset("old.csv", "d", encoding="koi8-r")
     assert questions("d") == f"testtrain{RUSSIAN}"
+
+
+def test_an_export_never_replaces_an_imported_file(tmp_path, monkeypatch):
+    for name in ("first", "second"):
+        Path(f"{name}.csv").write_text(f"question,answer\n{name},a\n")
+        Client().import_dataset(f"{name}.csv", "d")
+    Client().create_dataset("other")
+    Path("link.csv").symlink_to("first.csv")
+    assert "first.csv is the input" in run("datasets", "export", "d", "--out", "first.csv", status=2).stderr
+    Path("inner").mkdir()
+    monkeypatch.chdir("inner")
+    for dataset, path in (("d", "../second.csv"), ("d", "../link.csv"), ("other", "../first.csv")):
+        with pytest.raises(InputError, match="is the input"):
+            Client().export_dataset(dataset, path)
+    assert (tmp_path / "first.csv").read_text() == "question,answer\nfirst,a\n"
+    for _ in range(2):
+        Client().export_dataset("d", "second.csv")
+    Client().delete_dataset(dataset_name="d")
+    assert not list((tmp_path / "home" / "imports").iterdir())
+
+
+def test_langsmiths_filters_apply_and_unknown_keywords_are_refused():
+    client = Client()
+    dataset = client.import_dataset([{"question": letter, "id": letter} for letter in "abc"], "Letters")
+    client.create_example({"question": "d"}, dataset.id, example_id="d", split="test", created_at=None)
+
+    def ids(**filters):
+        return "".join(one.id for one in client.list_examples(dataset.id, **filters))
+
+    assert (ids(offset=1, limit=2), ids(example_ids=["c", "a"]), ids(splits="test")) == ("bc", "ac", "d")
+    client.create_dataset("numbers")
+    for filters in ({"dataset_name_contains": "lett"}, {"dataset_ids": [dataset.id]}, {"limit": 1}):
+        assert [one.name for one in client.list_datasets(**filters)] == ["Letters"]
+    with pytest.raises(TypeError, match="Did you mean splits"):
+        ids(split="test")
+    with pytest.raises(TypeError, match="Did you mean outputs"):
+        client.create_examples(dataset_id=dataset.id, inputs=[{}], output=[{}])
+
+
+def test_a_sample_keeps_other_fields_and_warns_of_a_misspelt_one(recwarn):
+    others = {
+        "topic": "a",
+        "retrieved_context_ids": [1],
+        "multi_responses": ["b"],
+        "responses": "c",
+        "reference_2": "d",
+    }
+    assert SingleTurnSample(**others).to_dict() == others and not recwarn
+    with pytest.warns(UserWarning, match="Did you mean response"):
+        SingleTurnSample(respnse="a")

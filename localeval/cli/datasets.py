@@ -33,7 +33,7 @@ def import_(
         list[str] | None, typer.Option("--output-key", metavar="COLUMN", help="An expected column. Repeatable.")
     ] = None,
     split: Annotated[str | None, typer.Option(help="A dataset's split, or a workbook's sheet.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="A text file's encoding, if it is not found.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="A text file's encoding, if it is not detected.")] = None,
 ) -> None:
     """Add a file's rows to a dataset."""
     from localeval.report.console import sanitize

@@ -6,6 +6,7 @@ from typing import Any
 from localeval.core.score import Status
 
 KEY_BYTES = 20  # Of a key in the cache.
+NOT_RUN = "NotRun: the experiment stopped before this call"  # The error in an experiment's row until its call ends.
 
 
 @dataclass(frozen=True)

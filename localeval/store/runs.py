@@ -61,8 +61,10 @@ class Store(StoreFile):
         runs = self.runs()
         if unfinished := next((run for run in runs if id_or_name in (run.name, run.series)), None):
             advice = "Run its command again."
-            if unfinished.experiment is not None:  # It never resumes.
-                advice = f'Score the outputs that it kept with client.evaluate("{unfinished.id}", evaluators=[...]).'
+            if unfinished.experiment is not None:
+                advice = (
+                    f'Repeat its call, or score its outputs with client.evaluate("{unfinished.id}", evaluators=[...]).'
+                )
             raise InputError(f"The run {id_or_name} ({unfinished.id}) is unfinished. {advice}")
         known = [label for run in runs for label in (run.id, run.name, run.series) if label]
         raise InputError(
@@ -156,6 +158,13 @@ class Store(StoreFile):
                 self._database.execute(
                     f"DELETE FROM {table} WHERE run = {_NUMBER} AND position >= ?", (run.id, position)
                 )
+
+    def drop_scores(self, run: Run, keep: Sequence[str]) -> None:
+        with transaction(self._database):
+            self._database.execute(
+                f"DELETE FROM scores WHERE run = {_NUMBER} AND metric NOT IN (SELECT value FROM json_each(?))",
+                (run.id, to_json(keep)),
+            )
 
     def finish(self, run: Run) -> None:
         with transaction(self._database):

@@ -2,7 +2,7 @@
 
 import inspect
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -19,15 +19,15 @@ from localeval.workflows.experiments.calling import Caller, bind_by_name, name_o
 from localeval.workflows.experiments.values import detached, storable
 from localeval.workflows.runs.rows import target_failure
 
-_OF_A_ROW = ("inputs", "outputs", "reference_outputs", "run", "example", "attachments")
-_OF_ALL_ROWS = ("inputs", "outputs", "reference_outputs", "runs", "examples")
+_ROW_ARGUMENTS = ("inputs", "outputs", "reference_outputs", "run", "example", "attachments")
+_SUMMARY_ARGUMENTS = ("inputs", "outputs", "reference_outputs", "runs", "examples")
 
 
 class Evaluator:
-    def __init__(self, function: Any, cache: bool, of_all_rows: bool = False) -> None:
+    def __init__(self, function: Any, cache: bool, summary: bool = False) -> None:
         self._cache, self._higher_is_better = cache, bool(getattr(function, "higher_is_better", True))
-        offered = _OF_ALL_ROWS if of_all_rows else _OF_A_ROW
-        self._call = bind_by_name(function, offered, (offered[3], offered[4]))
+        offered = _SUMMARY_ARGUMENTS if summary else _ROW_ARGUMENTS
+        self._call, self._wanted = bind_by_name(function, offered, (offered[3], offered[4]))
         self.name = name_of(function)
         inner = function.func if isinstance(function, partial) else function
         self._code = code_digest(inner if inspect.isroutine(inner) else type(inner))
@@ -40,16 +40,21 @@ class Evaluator:
             self._code = digest([self._code, settings])[:8]
         self._judges: dict[str, Signature] = {}
 
-    def on_row(self, attempt: Attempt, caller: Caller) -> dict[str, Score] | Score:
-        """Scores by key, or else the one failure that stands for all of its keys."""
+    def on_row(self, attempt: Attempt, caller: Caller, keys: set[bytes]) -> dict[str, Score] | Score:
+        """Scores by key, or one failure for all of its keys. The cache keys that it used are added to `keys`."""
         if attempt.error:
             return Score.failed(target_failure(attempt.error))
-        values = (*_own_copies(attempt), dict[str, Any]())
-        return self._scores(dict(zip(_OF_A_ROW, values, strict=True)), caller, attempt.answer_keys)
+        values = (*_arguments(attempt), dict[str, Any]())
+        return self._scores(dict(zip(_ROW_ARGUMENTS, values, strict=True)), caller, keys)
 
-    def on_all(self, attempts: Sequence[Attempt], caller: Caller) -> dict[str, Score]:
-        parts = [_own_copies(one) for one in attempts]
-        found = self._scores(dict(zip(_OF_ALL_ROWS, map(list, zip(*parts, strict=True)), strict=True)), caller, set())
+    def on_all(self, attempts: Iterable[Attempt], caller: Caller) -> dict[str, Score]:
+        """Only the lists that the function takes are built, so outputs are in memory only if it asks for them."""
+        lists: dict[str, list[Any]] = {name: [] for name in self._wanted}
+        for one in attempts:
+            for name, value in zip(_SUMMARY_ARGUMENTS, _arguments(one), strict=True):
+                if name in lists:
+                    lists[name].append(value)
+        found = self._scores(lists, caller, set())
         return {self.name: found} if isinstance(found, Score) else found
 
     def info(self, key: str, scores: Sequence[Score]) -> MetricInfo:
@@ -60,8 +65,8 @@ class Evaluator:
             }
         if all(score.value is None for score in scores) and any("value" in score.details for score in scores):
             signature["returns"] = "category"
-        shares = all(0 <= score.value <= 1 for score in scores if score.value is not None)
-        return MetricInfo(key, signature, self._higher_is_better, (0.0, 1.0) if shares else None)
+        in_unit_range = all(0 <= score.value <= 1 for score in scores if score.value is not None)
+        return MetricInfo(key, signature, self._higher_is_better, (0.0, 1.0) if in_unit_range else None)
 
     def _scores(self, values: Mapping[str, Any], caller: Caller, keys: set[bytes]) -> dict[str, Score] | Score:
         asked = Asked(self._cache)
@@ -70,7 +75,7 @@ class Evaluator:
             return _read_result(caller.call(self._call, values), self.name)
         except Exception as error:
             if isinstance(error, RunIncomplete) or (asked.unanswered and isinstance(error, InputError)):
-                raise  # The judge is gone, or never came, so every row would fail.
+                raise  # The judge has stopped or could not start, so every row would fail.
             return Score.failed(describe(error))
         finally:
             judges_asked.reset(token)
@@ -80,7 +85,8 @@ class Evaluator:
                     self._judges[digest(judge.fingerprint())] = judge.fingerprint()
 
 
-def _own_copies(attempt: Attempt) -> tuple[Any, ...]:
+def _arguments(attempt: Attempt) -> tuple[Any, ...]:
+    """Copies, since an evaluator may change what it is given."""
     example = replace(attempt.example, inputs=detached(attempt.inputs), outputs=detached(attempt.example.outputs))
     run = replace(attempt, example=example, outputs=detached(attempt.outputs))
     return run.inputs, run.outputs, example.outputs or {}, run, example
@@ -128,5 +134,5 @@ def _as_score(item: Any) -> Score:
 
 
 def _unboxed(value: Any) -> Any:
-    """NumPy's booleans are no numbers to Python."""
+    """Python does not count a NumPy boolean as a number."""
     return value.item() if hasattr(value, "item") else value

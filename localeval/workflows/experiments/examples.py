@@ -29,34 +29,34 @@ _PARTS = ("inputs", "outputs", "metadata")
 _UNUSED_KEYS = ("created_at", "modified_at", "source_run_id", "dataset_id")
 
 
-def as_examples(items: Iterable[Any], places: Iterable[str] | None = None) -> list[Example]:
+def as_examples(items: Iterable[Any], labels: Iterable[str] | None = None) -> list[Example]:
     """An example with no id is known by its inputs and metadata, so giving it again does not double it."""
     if isinstance(items, Mapping | str) or not isinstance(items, Iterable):
         raise InputError('Give a list of examples, each like {"inputs": {...}, "outputs": {...}}.')
     examples: dict[str, Example] = {}
     seen: Counter[str] = Counter()
-    named = iter(places or ())
+    named = iter(labels or ())
     for number, item in enumerate(items, 1):
-        place = next(named, f"Example {number}")
+        label = next(named, f"Example {number}")
         given = {
             name: item.get(name) if isinstance(item, Mapping) else getattr(item, name, None) for name in ("id", *_PARTS)
         }
         for part in _PARTS:
             if not isinstance(given[part], Mapping) and (given[part] is not None or part == "inputs"):
-                raise InputError(f'{place}: {part} must be a dict, as in {{"{part}": {{"question": "..."}}}}.')
+                raise InputError(f'{label}: {part} must be a dict, as in {{"{part}": {{"question": "..."}}}}.')
         for key in item.keys() - {*given, *_UNUSED_KEYS, "split"} if isinstance(item, Mapping) else ():
-            raise InputError(f"{place} has the key {key}.{did_you_mean(str(key), _PARTS)} Put it under metadata.")
+            raise InputError(f"{label} has the key {key}.{did_you_mean(str(key), _PARTS)} Put it under metadata.")
         if isinstance(item, Mapping) and (split := item.get("split")):
             given["metadata"] = {
                 **(given["metadata"] or {}),
                 "dataset_split": [split] if isinstance(split, str) else split,
             }
         inputs, outputs, metadata = (storable(given[part]) for part in _PARTS)
-        record_json(Record({"inputs": inputs, "outputs": outputs}, place, number))
+        record_json(Record({"inputs": inputs, "outputs": outputs}, label, number))
         seen[key := dumps([inputs, metadata or {}], sort_keys=True)] += 1
         example_id = str(uuid.UUID(digest([key, seen[key]])[:32]) if given["id"] in (None, "") else given["id"])
         if example_id in examples:
-            raise InputError(f"{place} repeats the id {example_id}. Make each id unique, or leave the ids out.")
+            raise InputError(f"{label} repeats the id {example_id}. Make each id unique, or leave the ids out.")
         examples[example_id] = Example(example_id, inputs, outputs, metadata or {})
     return list(examples.values())
 
@@ -91,7 +91,7 @@ def import_dataset(
     records = list(source.records)
     for record in records:
         if record.error:
-            raise InputError(f"{record.place}: {record.error}. Mend that row: nothing was imported.")
+            raise InputError(f"{record.place}: {record.error}. Fix that row: nothing was imported.")
         _check_format(record)
     if not records:
         raise InputError(f"{source.name} has no rows. Check that it is the right file.")
@@ -101,13 +101,16 @@ def import_dataset(
     else:
         rows = _from_flat(records, columns, source.name, input_keys, output_keys)
     examples = as_examples(rows, (record.place for record in records))
-    return add_examples(create_dataset(name).id, examples)
+    dataset = create_dataset(name)
+    with Datasets(home_path()) as store:
+        store.add_sources(dataset, source.paths)
+    return add_examples(dataset.id, examples)
 
 
 def export_dataset(id_or_name: str, path: Path, version: int | None = None) -> int:
-    check_output(path, ())
     flat = path.suffix.lower() != ".jsonl"  # A typed column would give every example all the others' keys.
     with Datasets(home_path()) as store:
+        check_output(path, store.sources())
         rows = [
             {
                 "id": one.id,

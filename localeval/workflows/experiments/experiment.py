@@ -1,18 +1,18 @@
-"""Calls the app for every example, stores what it gives, and then scores that."""
+"""Calls the app for every example and stores its outputs, then reads them back to score them."""
 
-import json
 import logging
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from localeval.core.backend import Usage
 from localeval.core.errors import InputError, LocalevalError
-from localeval.core.run import Run, StoredRow
+from localeval.core.run import NOT_RUN, MetricInfo, Run
 from localeval.core.score import Score
-from localeval.data.records import record_json
+from localeval.core.serialization import digest
 from localeval.engine.metric import Metric
 from localeval.report.progress import row_progress
 from localeval.store.database import timestamp
@@ -20,9 +20,12 @@ from localeval.store.datasets import Example
 from localeval.store.runs import Store
 from localeval.utils.no_uploads import no_uploads_anywhere
 from localeval.utils.paths import home
-from localeval.workflows.experiments.attempts import Attempt, attempt, map_fields
+from localeval.workflows.experiments.attempts import Attempt, as_record, call_app, map_fields
 from localeval.workflows.experiments.calling import Caller
 from localeval.workflows.experiments.evaluators import Evaluator, by_key, feedback
+from localeval.workflows.experiments.resume import Checkpoint, begin_or_resume
+from localeval.workflows.experiments.stored import planned_attempts, save_in_batches, stored_attempts
+from localeval.workflows.experiments.values import OriginalOutputs, is_plain
 from localeval.workflows.runs.summary import summarise
 from localeval.workflows.score.plan import check_names
 from localeval.workflows.score.recording import Recorder, stored_score
@@ -30,8 +33,7 @@ from localeval.workflows.score.runners import ModelOptions, Prepared, prepared_r
 
 logger = logging.getLogger(__name__)
 
-
-_ERRORS_TOLD = 3
+_MAX_ERROR_WARNINGS = 3
 
 
 @dataclass(frozen=True)
@@ -48,64 +50,141 @@ class Experiment:
     caller: Caller
     show_progress: bool
 
-    def call(self, target: Callable[..., Any], examples: Sequence[Example], repetitions: int) -> Iterator[Attempt]:
-        tries = enumerate((example, number) for number in range(1, repetitions + 1) for example in examples)
-        return self.caller.each(lambda one: attempt(target, self.caller, one[0], *one[1]), tries)
+    def run(self, app: Callable[..., Any], examples: Sequence[Example], repetitions: int, resume: bool | str) -> Run:
+        """Starts the experiment, or continues an unfinished one of the same call."""
+        with (
+            self._prepare(len(examples) * repetitions) as (store, new, prepared),
+            closing(OriginalOutputs()) as originals,
+        ):
+            names = [[one.name for one in group] for group in (self.evaluators, self.summary_evaluators)]
+            options = [self.about, repetitions, prepared.metrics, names, self.column_map, self.models.cache]
+            call = digest([[digest(example) for example in examples], options])
+            with begin_or_resume(store, new, call, app, resume, self.caller.cancellation) as (run, checkpoint):
 
-    def run(self, attempts: Iterator[Attempt], count: int) -> Run:
+                def attempts() -> Iterator[Attempt]:
+                    for one in stored_attempts(store, run):
+                        outputs = originals.get(one.position, one.outputs)
+                        yield replace(one, example=examples[one.position % len(examples)], outputs=outputs)
+
+                def call_one(position: int) -> Attempt:
+                    repetition, index = divmod(position, len(examples))
+                    return call_app(app, self.caller, position, examples[index], repetition + 1)
+
+                resumed = checkpoint if run.id != new.id else None
+                pending = self._plan(store, run, planned_attempts(examples, repetitions), prepared.metrics, resumed)
+                self._call_app(store, run, call_one, pending, checkpoint, originals)
+                return self._score(store, run, prepared, attempts)
+
+    def rescore(self, attempts: Iterable[Attempt], count: int) -> Run:
+        """Copies the rows of an earlier experiment into a new run, and scores them."""
+        with self._prepare(count) as (store, new, prepared), store.begin(new, new.id) as run:
+            save_in_batches(store, run, (one.stored(self.repeated) for one in attempts))
+            return self._score(store, run, prepared, lambda: stored_attempts(store, run))
+
+    @contextmanager
+    def _prepare(self, count: int) -> Iterator[tuple[Store, Run, Prepared]]:
         columns = Attempt.columns(self.repeated)
         check_names([metric.name for metric in self.metrics], columns, "an experiment")
-        run_id = os.urandom(4).hex()
-        with ExitStack() as stack:
-            stack.enter_context(no_uploads_anywhere())
-            stack.enter_context(row_progress(self.show_progress))  # Shows notices between the stages too.
-            # The judge is settled first, so that a wrong name costs no call of the app.
-            prepared = stack.enter_context(prepared_runner(self.metrics, self.models))
-            store = stack.enter_context(Store(home(), create=True))
-            new = Run(
-                run_id, f"{self.prefix}-{run_id}", timestamp(), self.source, {}, {}, columns, experiment=self.about
-            )
-            run = stack.enter_context(store.begin(new, run_id))
-            made = self._keep(store, run, attempts, count)
-            try:
-                usage = self._score_metrics(store, run, made, prepared)
-                self._score_own(store, run, made)
-            except LocalevalError as error:
-                again = f'client.evaluate("{run.id}", evaluators=[...])'
-                error.args = (f"{error}\nThe app's outputs are kept: score them with {again}.",)
-                raise
-            totals: dict[str, Score] = {}
-            for evaluator in self.summary_evaluators:
-                for key, score in evaluator.on_all(made, self.caller).items():
-                    totals[_free_name(key, totals)] = score
-            scores = {key: feedback(key, score.value, score.details) for key, score in totals.items()}
-            run.experiment = self.about | {"errors": sum(bool(one.error) for one in made), "summary_scores": scores}
-            run.summary = summarise(store, run, usage)
-            run.summary["failed_rows"] = max(run.summary["failed_rows"], run.experiment["errors"])
-            store.finish(run)
-            return run
+        run_id, about = os.urandom(4).hex(), self.about | {"calls": count}
+        new = Run(run_id, f"{self.prefix}-{run_id}", timestamp(), self.source, {}, {}, columns, experiment=about)
+        with (
+            no_uploads_anywhere(),
+            row_progress(self.show_progress),  # It shows notices between the stages too.
+            prepared_runner(self.metrics, self.models) as prepared,  # A wrong judge must not cost a call of the app.
+            Store(home(), create=True) as store,
+        ):
+            yield store, new, prepared
 
-    def _keep(self, store: Store, run: Run, attempts: Iterator[Attempt], count: int) -> list[Attempt]:
-        made: list[Attempt] = []
+    def _plan(
+        self,
+        store: Store,
+        run: Run,
+        planned: Iterator[Attempt],
+        metrics: Mapping[str, MetricInfo],
+        resumed: Checkpoint | None,
+    ) -> list[int]:
+        """Stores each call as failed until it is made, so no interruption can lose a row. Returns those to make."""
+        assert run.experiment
+        stored, count = store.count_rows(run), run.experiment["calls"]
+        pending = [one.position for one in stored_attempts(store, run) if one.error == NOT_RUN] + [
+            *range(stored, count)
+        ]
+        run.experiment |= {"not_run": len(pending), "reused": count - len(pending)}
+        if resumed:
+            run.metrics = {} if pending else dict(metrics)  # Evaluator functions run again, since they may be edited.
+            store.drop_scores(run, keep=list(run.metrics))
+            logger.warning(
+                "Resuming experiment %s of %s: %d of %d outputs are reused. Pass resume=False to start anew.",
+                *(run.id, run.created, run.experiment["reused"], count),
+            )
+        if resumed and resumed.has_objects:
+            logger.warning("Evaluators get the reused outputs as they were stored, with objects as dicts or text.")
+        save_in_batches(store, run, (one.stored(self.repeated) for one in islice(planned, stored, None)))
+        return pending
+
+    def _call_app(
+        self,
+        store: Store,
+        run: Run,
+        call: Callable[[int], Attempt],
+        pending: list[int],
+        checkpoint: Checkpoint,
+        originals: OriginalOutputs,
+    ) -> None:
+        assert run.experiment
         errors = 0
         with row_progress(self.show_progress) as progress:
-            progress.start(count, "Running the app")
-            for one in attempts:
-                store.save_rows(run, [StoredRow(one.position, record_json(one.record(self.repeated)), {}, None)])
-                made.append(one)
+            progress.start(len(pending), "Running the app")
+            for number, one in enumerate(self.caller.each(call, pending), 1):
+                row = one.stored(self.repeated)
+                if not is_plain(one.outputs) and (self.evaluators or self.summary_evaluators):
+                    originals.put(one.position, one.outputs, len(row.input))
+                    if not checkpoint.has_objects:
+                        checkpoint.has_objects = True
+                        checkpoint.save_in(run)
+                if number == 1:
+                    checkpoint.update_files()
+                    checkpoint.save_in(run)
+                run.experiment["not_run"] = len(pending) - number
+                store.save_rows(run, [row])
                 progress.advance(1)
-                if one.error and (errors := errors + 1) <= _ERRORS_TOLD:
+                if one.error and (errors := errors + 1) <= _MAX_ERROR_WARNINGS:
                     logger.warning("Row %d: the target raised %s", one.position + 1, one.error[:300])
+
+    def _score(self, store: Store, run: Run, prepared: Prepared, attempts: Callable[[], Iterator[Attempt]]) -> Run:
+        assert run.experiment
+        count = run.experiment["calls"]
+        failures = [one.error == NOT_RUN for one in stored_attempts(store, run) if one.error]
+        not_run, errors = sum(failures), failures.count(False)
         if errors:
             logger.warning("The target raised on %d of %d rows. They count as failed.", errors, count)
-        made.sort(key=lambda one: one.position)
-        run.mapping = map_fields(made, self.column_map)
-        return made
+        if not_run:
+            logger.warning("The experiment stopped before %d of its %d calls. They count as failed.", not_run, count)
+        run.mapping = map_fields(stored_attempts(store, run), self.column_map)
+        try:
+            usage = self._score_metrics(store, run, prepared, has_outputs=len(failures) < count)
+            self._score_evaluators(store, run, attempts())
+        except LocalevalError as error:
+            again = f'client.evaluate("{run.id}", evaluators=[...])'
+            error.args = (f"{error}\nThe app's outputs are kept: repeat the call, or score them with {again}.",)
+            raise
+        totals: dict[str, Score] = {}
+        for evaluator in self.summary_evaluators:
+            for key, score in evaluator.on_all(attempts(), self.caller).items():
+                totals[_free_name(key, totals)] = score
+        self.caller.check_cancelled()
+        scores = {key: feedback(key, score.value, score.details) for key, score in totals.items()}
+        about = {key: value for key, value in run.experiment.items() if key != "checkpoint"}
+        run = replace(run, experiment=about | {"errors": errors, "not_run": not_run, "summary_scores": scores})
+        run.summary = summarise(store, run, usage)
+        run.summary["failed_rows"] = max(run.summary["failed_rows"], len(failures))
+        store.finish(run)
+        return run
 
-    def _score_metrics(self, store: Store, run: Run, made: list[Attempt], prepared: Prepared) -> Usage:
+    def _score_metrics(self, store: Store, run: Run, prepared: Prepared, has_outputs: bool) -> Usage:
         if not self.metrics:
             return Usage()
-        for metric in self.metrics if not all(one.error for one in made) else ():
+        for metric in self.metrics if has_outputs else ():
             if need := metric._definition.lacking(run.mapping):
                 raise InputError(
                     f"{metric.name} needs {need}, and no key of the inputs or outputs looks like it. "
@@ -114,36 +193,41 @@ class Experiment:
         run.metrics |= prepared.metrics
         needed = {need for metric in self.metrics for need in metric._definition.needs}
         with row_progress(self.show_progress) as progress:
-            progress.start(len(made))
-            recorder = Recorder(store, run, {"user_input", "retrieved_contexts"} - needed, progress, quiet=True)
-            run.columns = []  # The recorder lists them as it meets them.
-            recorder.record((one.record(self.repeated) for one in made), prepared)
+            progress.start(store.count_rows(run))
+            optional = {"user_input", "retrieved_contexts"} - needed
+            recorder = Recorder(store, run, optional, progress, cancelled=self.caller.cancellation, quiet=True)
+            run.columns = []  # The recorder lists them as it reads them.
+            recorder.record(map(as_record, store.rows(run)), prepared)
         return prepared.runner.usage
 
-    def _score_own(self, store: Store, run: Run, made: list[Attempt]) -> None:
-        def grade(one: Attempt) -> tuple[int, list[dict[str, Score] | Score]]:
-            return one.position, [evaluator.on_row(one, self.caller) for evaluator in self.evaluators]
+    def _score_evaluators(self, store: Store, run: Run, attempts: Iterator[Attempt]) -> None:
+        if not self.evaluators:
+            return
 
-        results = {}
-        with row_progress(self.show_progress and bool(self.evaluators)) as progress:
-            progress.start(len(made), "Grading")
-            for position, found in self.caller.each(grade, made):
-                results[position] = found
+        def grade(one: Attempt) -> tuple[int, list[dict[str, Score] | Score], bytes]:
+            keys: set[bytes] = set()
+            return one.position, [each.on_row(one, self.caller, keys) for each in self.evaluators], b"".join(keys)
+
+        results, answers = {}, {}
+        with row_progress(self.show_progress) as progress:
+            progress.start(store.count_rows(run), "Grading")
+            for position, found, keys in self.caller.each(grade, attempts):
+                results[position], answers[position] = found, keys
                 progress.advance(1)
         scores: dict[str, list[Score]] = {}
         for number, evaluator in enumerate(self.evaluators):
-            for key, column in by_key(evaluator.name, [results[one.position][number] for one in made]).items():
+            for key, column in by_key(evaluator.name, [results[row][number] for row in sorted(results)]).items():
                 name = _free_name(key, [*run.metrics, *run.columns])
                 run.metrics[name], scores[name] = evaluator.info(key, column), column
-        rows = [
+        rows = (
             replace(
                 row,
                 scores={name: stored_score(column[row.position]) for name, column in scores.items()},
-                answers=b"".join(made[row.position].answer_keys),
+                answers=answers[row.position],
             )
             for row in store.rows(run)
-        ]
-        store.save_rows(run, rows)
+        )
+        save_in_batches(store, run, rows)
 
 
 def _free_name(key: str, taken: Collection[str]) -> str:
@@ -151,10 +235,3 @@ def _free_name(key: str, taken: Collection[str]) -> str:
     if name != key:
         logger.warning("The name %s is taken, so a score is called %s.", key, name)
     return name
-
-
-def stored_attempts(store: Store, run: Run) -> list[Attempt]:
-    """Numbered anew, since an interrupted run may have gaps."""
-    if not run.from_experiment:
-        raise InputError(f"Run {run.id} is no experiment. Score its rows again with evaluate('run:{run.id}', ...).")
-    return [Attempt.from_stored(position, json.loads(row.input)) for position, row in enumerate(store.rows(run))]

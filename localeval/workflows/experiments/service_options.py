@@ -13,6 +13,9 @@ _ACCEPTED = {
         otel_tracer_provider tracing_mode otel_enabled tracing_sampling_rate workspace_id profile profile_config_path
         prefer_profile_auth max_batch_size_bytes headers tracing_error_callback disable_prompt_cache cache""",
     "create_dataset": "data_type inputs_schema outputs_schema transformations metadata tag_value_ids",
+    "create_examples": "dangerously_allow_filesystem max_concurrency",
+    "create_example": "created_at source_run_id",
+    "list_examples": "inline_s3_urls include_attachments",
     "evaluate": "client blocking upload_results upload_runs error_handling disable_evaluator_tracing",
     "traceable": """
         metadata tags client reduce_fn project_name address process_chunk _invocation_params_fn extra
@@ -22,7 +25,7 @@ _HIDING = ("anonymizer", "hide_inputs", "hide_outputs", "hide_metadata", "proces
 
 
 def ignore_service_options(call: str, given: Mapping[str, Any], *own: str) -> None:
-    """Any other keyword is refused: a misspelt one may have been meant to hide text. `own` serves the hint."""
+    """Any other keyword is refused: a misspelt one may have been meant to hide text. `own` is for the hint."""
     accepted = _ACCEPTED[call].split()
     for name, value in given.items():
         if name not in accepted:

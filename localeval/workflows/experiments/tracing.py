@@ -7,18 +7,19 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial, wraps
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar, overload
 
 from localeval.core.errors import describe
 from localeval.core.serialization import to_json
 from localeval.workflows.experiments.service_options import ignore_service_options
 from localeval.workflows.experiments.values import storable
 
-_MOST_CHARACTERS = 100_000
-_MOST_CALLS = 1000
-_DEEPEST = 12
+_MAX_CHARACTERS = 100_000
+_MAX_CALLS = 1000
+_MAX_DEPTH = 12
 
-_Process: TypeAlias = Callable[[Any], Any] | None
+_Process: TypeAlias = Callable[[Any], object] | None
+_Function = TypeVar("_Function", bound=Callable[..., object])
 
 
 @dataclass
@@ -50,21 +51,65 @@ def tracing(root: Span) -> Iterator[None]:
         yield
 
 
+@overload
 def traceable(
-    function: Any = None,
+    function: _Function,
     /,
     *,
     name: str | None = None,
     run_type: str = "chain",
     process_inputs: _Process = None,
     process_outputs: _Process = None,
-    **for_a_service: Any,
-) -> Any:
-    """Records a function's calls in an experiment's rows, and does nothing outside one.
+    **langsmith_options: object,
+) -> _Function: ...
+@overload
+def traceable(
+    function: str | None = None,
+    /,
+    *,
+    name: str | None = None,
+    run_type: str = "chain",
+    process_inputs: _Process = None,
+    process_outputs: _Process = None,
+    **langsmith_options: object,
+) -> Callable[[_Function], _Function]: ...
+def traceable(
+    function: Callable[..., Any] | str | None = None,
+    /,
+    *,
+    name: str | None = None,
+    run_type: str = "chain",
+    process_inputs: Callable[[dict[str, Any]], object] | None = None,
+    process_outputs: Callable[[Any], object] | None = None,
+    **langsmith_options: object,
+) -> Callable[..., object]:
+    """Record a function's calls in the rows of an experiment. Outside an experiment it does nothing.
 
-    `process_inputs` and `process_outputs` can change what is recorded. LangSmith's other options are ignored.
+    Args:
+        function: A sync or async function or generator. As in LangSmith, a string here is the `run_type`.
+        name: The call's name in the trace. The default is the function's name.
+        run_type: The kind of step, such as "chain", "llm" or "retriever".
+        process_inputs: Takes the arguments as a dict, and returns what to record instead.
+        process_outputs: Takes the result, and returns what to record instead.
+        **langsmith_options: LangSmith's other options, such as `tags`. They are ignored.
+
+    Returns:
+        The traced function or, if none was given, a decorator.
+
+    Raises:
+        TypeError: If a keyword is not one of LangSmith's.
+
+    Example:
+        >>> from localeval import Client, traceable
+        >>> @traceable(run_type="retriever")
+        ... def retrieve(question):
+        ...     return ["The pool opens at seven."]
+        >>> data = [{"inputs": {"question": "When does the pool open?"}}]
+        >>> [row] = Client().evaluate(lambda inputs: retrieve(inputs["question"])[0], data, show_progress=False)
+        >>> [(call.name, call.run_type) for call in row["run"].child_runs]
+        [('retrieve', 'retriever')]
     """
-    ignore_service_options("traceable", for_a_service, "name", "run_type", "process_inputs", "process_outputs")
+    ignore_service_options("traceable", langsmith_options, "name", "run_type", "process_inputs", "process_outputs")
     if not callable(function):
         return partial(
             traceable,
@@ -77,28 +122,28 @@ def traceable(
     call = partial(_Call, function, str(name), run_type, process_inputs, process_outputs)
 
     def plain(*arguments: Any, **keywords: Any) -> Any:
-        with call(arguments, keywords).whole() as made, made.step():
-            return made.returned(function(*arguments, **keywords))
+        with call(arguments, keywords).recording() as traced, traced.step():
+            return traced.returned(function(*arguments, **keywords))
 
     async def awaited(*arguments: Any, **keywords: Any) -> Any:
-        with call(arguments, keywords).whole() as made, made.step():
-            return made.returned(await function(*arguments, **keywords))
+        with call(arguments, keywords).recording() as traced, traced.step():
+            return traced.returned(await function(*arguments, **keywords))
 
     def stream(*arguments: Any, **keywords: Any) -> Iterator[Any]:
-        with call(arguments, keywords).whole() as made:
+        with call(arguments, keywords).recording() as traced:
             items = function(*arguments, **keywords)
-            return (yield from made.relay(items) if made.place else items)  # type: ignore[no-any-return]
+            return (yield from traced.relay(items) if traced.context else items)  # type: ignore[no-any-return]
 
     async def awaited_stream(*arguments: Any, **keywords: Any) -> AsyncIterator[Any]:
-        with call(arguments, keywords).whole() as made:
+        with call(arguments, keywords).recording() as traced:
             items = function(*arguments, **keywords)
             try:
                 while True:
-                    with made.step():
+                    with traced.step():
                         item = await anext(items, _END)
                     if item is _END:
                         return
-                    yield made.yielded(item)
+                    yield traced.yielded(item)
             finally:
                 await items.aclose()
 
@@ -126,13 +171,13 @@ class _Call:
         keywords: dict[str, Any],
     ) -> None:
         keywords.pop("langsmith_extra", None)
-        self.place: tuple[_Trace, Span, int] | None = None
+        self.context: tuple[_Trace, Span, int] | None = None
         self._process = process_outputs
         self._result: Any = None
         if not (current := _current.get()):
             return
         trace, parent, depth = current
-        if trace.calls >= _MOST_CALLS or depth >= _DEEPEST:
+        if trace.calls >= _MAX_CALLS or depth >= _MAX_DEPTH:
             parent.calls_left_out += 1
             return
         trace.calls += 1
@@ -141,29 +186,29 @@ class _Call:
             given = dict(inspect.signature(function).bind(*arguments, **keywords).arguments)
         given = {name: value for name, value in given.items() if name not in ("self", "cls")}
         parent.calls.append(span := Span(name, run_type, _recorded(given, process_inputs)))
-        self.place = trace, span, depth + 1
+        self.context = trace, span, depth + 1
 
     @contextmanager
-    def whole(self) -> Iterator["_Call"]:
-        if not self.place:
+    def recording(self) -> Iterator["_Call"]:
+        if not self.context:
             yield self
             return
         try:
-            with _timed(*self.place[:2]):
+            with _timed(*self.context[:2]):
                 yield self
         finally:
-            self.place[1].outputs = _recorded(self._result, self._process)
+            self.context[1].outputs = _recorded(self._result, self._process)
 
     def step(self) -> Any:
         """A generator is the current call only while it runs, and not while its consumer does."""
-        return _inside(self.place or _current.get())
+        return _inside(self.context or _current.get())
 
     def returned(self, result: Any) -> Any:
         self._result = result
         return result
 
     def yielded(self, item: Any) -> Any:
-        if self.place:
+        if self.context:
             self._result = self._result or []
             self._result.append(item)
         return item
@@ -186,8 +231,8 @@ class _Call:
 
 
 @contextmanager
-def _inside(place: tuple[_Trace, Span, int] | None) -> Iterator[None]:
-    token = _current.set(place)
+def _inside(context: tuple[_Trace, Span, int] | None) -> Iterator[None]:
+    token = _current.set(context)
     try:
         yield
     finally:
@@ -212,4 +257,4 @@ def _recorded(value: Any, process: _Process) -> Any:
     except Exception as error:  # It may have been meant to hide something, so nothing is shown.
         return f"<not recorded: {type(error).__name__}>"
     size = len(to_json(copy))
-    return copy if size <= _MOST_CHARACTERS else f"<not recorded: {size:,} characters>"
+    return copy if size <= _MAX_CHARACTERS else f"<not recorded: {size:,} characters>"

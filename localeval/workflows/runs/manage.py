@@ -29,11 +29,16 @@ def list_runs() -> list[dict[str, Any]]:
                 "created": run.created,
                 "source": run.source,
                 "status": "complete" if run.summary else "unfinished",
-                "rows": run.summary["rows"] if run.summary else store.count_rows(run),
+                "rows": run.summary["rows"] if run.summary else _finished_rows(store, run),
                 "metrics": run.summary["metrics"] if run.summary else {},
             }
             for run in store.runs()
         ]
+
+
+def _finished_rows(store: Store, run: Run) -> int:
+    """An experiment also has a row for each call that it has yet to make."""
+    return max(store.count_rows(run) - int((run.experiment or {}).get("not_run", 0)), 0)
 
 
 def show_run(id_or_name: str, metric: str | None, limit: int, group_by: str | None) -> dict[str, Any]:
@@ -46,6 +51,7 @@ def show_run(id_or_name: str, metric: str | None, limit: int, group_by: str | No
         rows = store.worst_rows(run, metric, limit) if metric else islice(store.rows(run), limit)
         worst = [describe_row(run, stored) for stored in rows]
         summary = run.summary or summarise(store, run, Usage())
+        summary.get("experiment", {}).pop("checkpoint", None)  # It is only for resuming.
         if group_by:
             column = existing_column(group_by, run.columns, f"Run {run.id}", "--group-by")
             summary |= {"group_by": column, "groups": summarise_groups(store, run, column)}

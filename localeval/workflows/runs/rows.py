@@ -8,7 +8,7 @@ from typing import Any
 
 from localeval.core.errors import InputError
 from localeval.core.row import Row
-from localeval.core.run import Run, StoredRow
+from localeval.core.run import NOT_RUN, Run, StoredRow
 from localeval.data.fields import readable_part
 from localeval.data.readers.json_stream import decoder
 from localeval.data.records import Record, Source
@@ -20,8 +20,8 @@ def complete_run(store: Store, id_or_name: str, strict: bool = False) -> Run:
     run = store.find(id_or_name, strict)
     if not run.summary and run.experiment is not None:
         raise InputError(
-            f"Experiment {run.id} is unfinished, and experiments do not resume. "
-            f'Score the outputs that it kept with client.evaluate("{run.id}", evaluators=[...]), or run it anew.'
+            f"Experiment {run.id} is unfinished. Repeat its call to resume it, or score the outputs that it has with "
+            f'client.evaluate("{run.id}", evaluators=[...]), where the missing ones count as failed.'
         )
     if not run.summary:
         raise InputError(f"Run {run.id} is unfinished. Run its command again to finish it.")
@@ -63,4 +63,4 @@ def stored_source(run: Run) -> tuple[Source, dict[str, str]]:
 
 
 def target_failure(error: str) -> str:
-    return f"the target raised {error}"
+    return "the experiment stopped before this call" if error == NOT_RUN else f"the target raised {error}"

@@ -283,6 +283,26 @@ def test_a_short_run_among_the_earlier_ones_does_not_hide_a_sustained_drop():
         assert_gate("nightly", sustained=2)
 
 
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [({"questions": "abcdefghij"}, "no row in common"), ({"others": []}, "the run before has this metric")],
+)
+def test_a_sustained_check_fails_once_when_the_rows_or_metrics_change(change, reason):
+    def night(**options):
+        return given_run("nightly", [1] * 10, **{"others": ["token_f1"]} | options)
+
+    night()
+    with pytest.raises(AssertionError, match=reason):
+        assert_gate(night(**change), sustained=2)
+    assert statuses(assert_gate(night(**change), sustained=2), "pairing") == []
+
+
+def test_a_metric_whose_direction_changed_is_refused():
+    given_run("base", [1] * 10)
+    with pytest.raises(InputError, match="higher_is_better: True against False"):
+        assert_gate(given_run("new", [0] * 10, higher_is_better=False), baseline="base")
+
+
 def test_the_baseline_is_not_one_of_the_runs_of_a_sustained_check():
     for _ in range(2):
         given_run("nightly", [1] * 10)

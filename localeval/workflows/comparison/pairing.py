@@ -180,6 +180,10 @@ def shared_metrics(base: Snapshot, new: Snapshot) -> list[str]:
 def signature_changes(base: Snapshot, new: Snapshot, names: list[str]) -> dict[str, list[str]]:
     """The fields that differ, for each metric in which any does."""
     changes = {name: differences(base.metrics[name].signature, new.metrics[name].signature) for name in names}
+    for name in names:
+        before, after = (one.metrics[name].higher_is_better for one in (base, new))
+        if before != after:
+            changes[name].append(f"higher_is_better: {before} against {after}")
     return {name: fields for name, fields in changes.items() if fields}
 
 

@@ -12,9 +12,16 @@ from localeval.stats.arrays import Array
 from localeval.store.runs import Store
 from localeval.workflows.comparison.checks import Check, Drop, count_check, drop_checks
 from localeval.workflows.comparison.compare import worse_rows
-from localeval.workflows.comparison.pairing import Pairing, check_signatures, pair, shared_metrics, unconfirmed
+from localeval.workflows.comparison.pairing import (
+    Pairing,
+    check_signatures,
+    pair,
+    shared_metrics,
+    signature_changes,
+    unconfirmed,
+)
 from localeval.workflows.comparison.rules import Rules
-from localeval.workflows.comparison.snapshot import open_baseline, take_snapshot
+from localeval.workflows.comparison.snapshot import Snapshot, open_baseline, take_snapshot
 
 ROWS_SHOWN = 5
 ALL_ROWS = "all rows"  # Stands in for the metric in a check that is about none.
@@ -57,12 +64,7 @@ class Regression:
         if base.is_same_run(new):
             yield Check("pairing", ALL_ROWS, "warn", f"{base.name} was saved from this same run, so nothing can differ")
         yield from _pairing_warnings(pairing)
-        for name in [name for name in base.metrics if name not in new.metrics]:
-            rows = int(np.isfinite(pairing.base.means(name)).sum())
-            allowed = self._rules.allowed("lost").allows(rows, rows)
-            reason = "the baseline has this metric, and the run does not"
-            fix = ". Score it, save a new baseline, or add --max-lost 100%"
-            yield Check("baseline", name, "warn", reason) if allowed else Check("baseline", name, "fail", reason + fix)
+        yield from self._missing_metrics("baseline", pairing, "the baseline")
         if not base.metrics.keys() & self._numeric:
             yield Check("baseline", ALL_ROWS, "fail", "the run and the baseline share no numeric metric")
         for name in self._numeric:
@@ -80,9 +82,10 @@ class Regression:
     def _sustained(self, count: int | None) -> Iterator[Check | Drop]:
         if not count:
             return
-        baseline, past = self.baseline, self._past(2 * count)
-        if not baseline and past[:-1]:
-            yield from _pairing_warnings(past[-2])
+        history = [take_snapshot(self._store, run) for run in self._store.history(self._run, 2 * count)[:-1]]
+        baseline, past = self.baseline, self._pair_with_each(history)
+        if history and not baseline:
+            yield from self._against_previous(history[-1])
         for name in self._numeric:
             alike = [one for one in past if self._comparable(one, name)]
             earlier, recent = [baseline] if baseline else alike[:-count], alike[-count:]
@@ -105,20 +108,42 @@ class Regression:
             if not baseline:
                 yield self._not_compared(newest, name, pooled)
 
-    def _past(self, most: int) -> list[Pairing]:
-        """The newest run paired with each of the last runs of its name, itself last."""
+    def _against_previous(self, previous: Snapshot) -> Iterator[Check]:
+        """Earlier runs with other rows or metrics are skipped, so the first run after such a change must not pass."""
+        try:
+            pairing = pair(previous, self._new, self._rules.trust_ids)
+            if not pairing.confirmed:
+                raise InputError(unconfirmed(pairing))
+        except InputError as error:
+            yield self._all_lost("pairing", ALL_ROWS, len(previous.ids), str(error).removesuffix("."))
+        else:
+            yield from _pairing_warnings(pairing)
+            yield from self._missing_metrics("sustained", pairing, "the run before")
+
+    def _missing_metrics(self, check: str, pairing: Pairing, other: str) -> Iterator[Check]:
+        for name in pairing.base.snapshot.metrics:
+            if name not in self._new.metrics:
+                rows = int(np.isfinite(pairing.base.means(name)).sum())
+                yield self._all_lost(check, name, rows, f"{other} has this metric, and the run does not")
+
+    def _all_lost(self, check: str, metric: str, rows: int, reason: str) -> Check:
+        if self._rules.allowed("lost").allows(rows, rows):
+            return Check(check, metric, "warn", reason)
+        return Check(check, metric, "fail", f"{reason}. If that is intended, add --max-lost 100%")
+
+    def _pair_with_each(self, history: list[Snapshot]) -> list[Pairing]:
+        """The newest run paired with each earlier one that has its rows, and last with itself."""
         past = []
-        for run in self._store.history(self._run, most)[:-1]:
-            snapshot = take_snapshot(self._store, run)
+        for snapshot in history:
             if not (self.baseline and snapshot.is_same_run(self.baseline.base.snapshot)):
-                with suppress(InputError):  # That run had other rows.
+                with suppress(InputError):
                     past.append(pair(snapshot, self._new, self._rules.trust_ids))
         return [*past, pair(self._new, self._new)]
 
     def _comparable(self, pairing: Pairing, name: str) -> bool:
-        """An earlier run that lacks most rows is passed over, or it would shrink the test to its own few rows."""
-        info = pairing.base.snapshot.metrics.get(name)
-        if not info or not (self._rules.force or info.signature == self._new.metrics[name].signature):
+        """An earlier run that lacks most rows is skipped, or it would shrink the test to its own few rows."""
+        base = pairing.base.snapshot
+        if name not in base.metrics or (signature_changes(base, self._new, [name]) and not self._rules.force):
             return False
         return self._not_compared(pairing, name, pairing.gains(name)).status != "fail"
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from localeval.core.errors import InputError
 from localeval.core.run import MetricInfo, Run, StoredRow
-from localeval.core.serialization import to_json
+from localeval.core.serialization import digest, to_json
 from localeval.data.fields import readable_part
 from localeval.data.writers.output import check_document, write_document
 from localeval.stats.arrays import Array
@@ -77,8 +77,8 @@ def take_snapshot(store: Store, run: Run) -> Snapshot:
         row = readable_part(record, mapping)
         # Rows with their own ids are copies only if all else is equal. Without ids, the response may differ.
         ignored = run.mapping.get("id" if row.id else "response")
-        rest = row.user_input and to_json({key: value for key, value in record.values.items() if key != ignored})
-        keys.extend([_hashed(row.id), _hashed(row.user_input or row.reference), _hashed(rest)])
+        rest = digest({key: value for key, value in record.values.items() if key != ignored}) if row.user_input else "0"
+        keys.extend([_hashed(row.id), _hashed(row.user_input or row.reference), int(rest[:16], 16)])
         scores = (stored.scores[name].value for name in run.metrics)
         values.extend(np.nan if value is None else value for value in scores)
     ids, questions, rests = np.array(keys, np.uint64).reshape(-1, 3).T

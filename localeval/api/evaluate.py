@@ -8,11 +8,11 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 from localeval.api.results import EvaluationResult
 from localeval.core.errors import InputError, RequestFailed, check_keywords
-from localeval.core.protocols import Data, PathLike
 from localeval.engine.judge import EmbedderLike, JudgeLike
 from localeval.engine.metric import Metric
 from localeval.engine.metric_specs import as_metric
 from localeval.utils.paths import home_path
+from localeval.utils.protocols import Data, PathLike
 from localeval.utils.threads import await_blocking, awaiting
 from localeval.workflows.score.calibrations import read_calibrations
 from localeval.workflows.score.inputs import InputOptions

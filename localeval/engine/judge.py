@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Self, TypeAlias
 
 from localeval.core.backend import Backend
 from localeval.core.errors import InputError
-from localeval.core.protocols import (
-    LangchainEmbeddings,
-    LangchainModel,
-    LlamaIndexEmbeddings,
-    LlamaIndexModel,
-    PathLike,
-)
 from localeval.core.requests import MAX_EVIDENCE
 from localeval.inference.event_loop import run_on_loop
 from localeval.judges.catalogue import embedder_settings, judge_settings, stages
 from localeval.judges.registry import backend_for
 from localeval.judges.wrappers.base import WrappedChat, WrappedEmbedder
 from localeval.judges.wrappers.frameworks import wrap_chat, wrap_embedder
+from localeval.utils.protocols import (
+    LangchainEmbeddings,
+    LangchainModel,
+    LlamaIndexEmbeddings,
+    LlamaIndexModel,
+    PathLike,
+)
 
 if TYPE_CHECKING:
     from localeval.engine.structured_output import StructuredJudge

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from localeval.core.errors import InputError
-from localeval.core.protocols import LangchainEmbeddings, LangchainModel, LlamaIndexEmbeddings, LlamaIndexModel
 from localeval.judges.wrappers.base import WrappedChat, WrappedEmbedder
 from localeval.utils.no_uploads import no_uploads_here
+from localeval.utils.protocols import LangchainEmbeddings, LangchainModel, LlamaIndexEmbeddings, LlamaIndexModel
 
 Wrapper = TypeVar("Wrapper", bound=WrappedChat | WrappedEmbedder)
 

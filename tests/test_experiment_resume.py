@@ -150,10 +150,10 @@ def test_a_changed_setting_is_named_and_can_be_overruled(caplog):
 
 SOURCE = """
 import dataclasses, functools, os, pathlib, string, types
-import box_settings
+import requests, box_settings
 
 CALLS, TOP_K, OPTIONS, TEMPLATE = [], 3, {"stop": ["a"]}, string.Template("Say $it")
-ARGUMENTS = types.SimpleNamespace(size=1)
+ARGUMENTS = types.SimpleNamespace(size=1, session=requests.Session())
 
 @dataclasses.dataclass(slots=True)
 class Model:
@@ -176,7 +176,7 @@ def app(inputs):
     if len(CALLS) == 3 and pathlib.Path("calls.log").read_text() == "called" * 3:
         raise KeyboardInterrupt
     prompt = pathlib.Path("prompt.txt").read_text()
-    return str([TOP_K, OPTIONS, TEMPLATE.template, ARGUMENTS, MODEL.name, helper(prompt), box_settings.SIZE,
+    return str([TOP_K, OPTIONS, TEMPLATE.template, ARGUMENTS.size, MODEL.name, helper(prompt), box_settings.SIZE,
                 box_late.WORD, os.environ["BOX_MODEL"]])
 """
 

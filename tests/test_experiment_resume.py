@@ -357,6 +357,7 @@ def test_experiments_that_the_first_release_left_unfinished():
     shutil.copy(ROOT / "tests/formats/unfinished-experiments-2.sqlite", "home/runs.sqlite")
     ids = {one["name"].partition("-")[0]: one["run"] for one in list_runs()}
     assert counts(experiment(ids["dataset"], None)) == counts(experiment(ids["short"], None)) == (10, 6, 4)
+    assert "may lack rows" in run("gate", "short", "--min", "exact_match=1").stderr
     assert counts(experiment(ids["scoring"], None)) == (10, 10, 0)
     for name, missing in (("list", "data="), ("repeated", "num_repetitions=")):
         with pytest.raises(InputError, match=f"Add the {missing} of its original call"):

@@ -267,6 +267,7 @@ def test_structured_output_keeps_the_order_of_fields_and_enters_the_signature(cl
         Judge(temperature=0.7)
 
 
+@pytest.mark.model
 def test_the_embedded_judge_fills_schemas_over_six_long_documents():
     assert Judge().with_structured_output(Mood).invoke("I lost my dog and cannot stop crying.") == Mood(mood="sad")
     filler = " ".join(
@@ -278,6 +279,7 @@ def test_the_embedded_judge_fills_schemas_over_six_long_documents():
     assert [grade["correct"] for grade in grades] == [True, False] and all(grade["explanation"] for grade in grades)
 
 
+@pytest.mark.model
 def test_the_example_app_runs_and_its_variants_differ():
     subprocess.run([sys.executable, ROOT / "examples/rag_app/experiment.py", "google/flan-t5-small"], check=True)
     metrics = run_json("compare", "paragraphs", "scraps")["metrics"]

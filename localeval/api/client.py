@@ -8,13 +8,14 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 from uuid import UUID
 
 from localeval.api.dataset_client import DatasetClient, ExampleLike
 from localeval.api.results import ExperimentResults
 from localeval.core.errors import InputError
 from localeval.core.run import Run
+from localeval.engine.judge import EmbedderLike, JudgeLike
 from localeval.engine.metric import Metric
 from localeval.engine.metric_specs import as_metric
 from localeval.store.datasets import Dataset, Example
@@ -28,11 +29,9 @@ from localeval.workflows.experiments.examples import as_examples
 from localeval.workflows.experiments.experiment import Experiment
 from localeval.workflows.experiments.service_options import ignore_service_options
 from localeval.workflows.experiments.values import restored, storable
+from localeval.workflows.runs.rows import may_lack_rows
 from localeval.workflows.score.calibrations import read_calibrations
 from localeval.workflows.score.runners import ModelOptions
-
-if TYPE_CHECKING:
-    from localeval.engine.judge import Judge
 
 logger = logging.getLogger(__name__)
 
@@ -84,8 +83,8 @@ class Client(DatasetClient):
         max_concurrency: int | None = 0,
         num_repetitions: int = 1,
         *,
-        llm: Judge | str | os.PathLike[str] | object | None = None,
-        embeddings: str | os.PathLike[str] | object | None = None,
+        llm: JudgeLike | None = None,
+        embeddings: EmbedderLike | None = None,
         column_map: Mapping[str, str] | None = None,
         calibration: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
         explain: bool = False,
@@ -229,7 +228,7 @@ class Client(DatasetClient):
         with Store(home_path()) as store:
             earlier = store.find(id_or_name)
             stored.check_rescorable(store, earlier)
-            if stored.may_lack_rows(store, earlier):
+            if may_lack_rows(store, earlier):
                 examples = self._planned_examples(earlier, data, repetitions)
                 attempts = stored.with_missing_rows(store, earlier, examples, repetitions)
                 count = len(examples) * repetitions

@@ -21,7 +21,6 @@ from localeval.workflows.experiments.values import SECRET_NAME
 
 _MAX_VALUES = 1_000_000
 _BATCH_ITEMS = 1000
-_MAPPINGS = dict | MappingProxyType  # Another kind may load its items or refuse to list them.
 _MAX_HASHED_FILE_BYTES = 16_000_000
 _MAX_PATH_CHARACTERS = 255
 _LIBRARY_FOLDERS = (
@@ -106,11 +105,12 @@ class Fingerprint:
         return self._describe(kind), self._items(value), self._attributes(value, name)
 
     def _items(self, value: Any) -> list[str]:
+        """Only of the built-in containers, since another may load its items or refuse to list them."""
         if isinstance(value, set | frozenset):
             return sorted(map(self._describe, value))
-        if not isinstance(value, _MAPPINGS | list | tuple):
+        if not isinstance(value, dict | MappingProxyType | list | tuple):
             return []
-        items = chain.from_iterable(value.items()) if isinstance(value, _MAPPINGS) else iter(value)
+        items = chain.from_iterable(value.items()) if isinstance(value, dict | MappingProxyType) else iter(value)
         digests = []
         while batch := list(islice(items, _BATCH_ITEMS)):
             try:  # Plain data, such as a corpus, is much quicker this way. Version 2 does not depend on identity.
@@ -131,7 +131,7 @@ class Fingerprint:
             for key, one in found.items():
                 self._add(f"{name}.{key}", one)
             return name
-        if found or own or isinstance(value, _MAPPINGS | set | frozenset | list | tuple):
+        if found or own or isinstance(value, dict | MappingProxyType | set | frozenset | list | tuple):
             secret = {key for key in found if SECRET_NAME.fullmatch(key)}
             return [
                 (key, self._describe(found[key], name and f"{name}.{key}")) for key in sorted(found.keys() - secret)

@@ -43,16 +43,6 @@ def check_rescorable(store: Store, run: Run) -> None:
         raise InputError(f"Run {run.id} stopped before its rows were stored. Repeat the call that started it.")
 
 
-def may_lack_rows(store: Store, run: Run) -> bool:
-    """Earlier versions stored a row only after its call, and the column mapping only after the last call."""
-    about = run.experiment
-    if about is None or "calls" in about:
-        return False
-    if not run.summary and not run.mapping:
-        return True
-    return any(one.id == about.get("outputs_of") and may_lack_rows(store, one) for one in store.runs())
-
-
 def with_missing_rows(store: Store, run: Run, examples: Sequence[Example], repetitions: int) -> Iterator[Attempt]:
     """The rows of a run that `may_lack_rows`, given what it was meant to run. A mismatch is refused at once."""
     positions = {(one.example.id, one.repetition): one.position for one in stored_attempts(store, run)}

@@ -1,6 +1,7 @@
 """A stored run's rows, read as input again."""
 
 import json
+import logging
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -15,6 +16,8 @@ from localeval.data.records import Record, Source
 from localeval.store.runs import Store
 from localeval.utils.paths import home_path
 
+logger = logging.getLogger(__name__)
+
 
 def complete_run(store: Store, id_or_name: str, strict: bool = False) -> Run:
     run = store.find(id_or_name, strict)
@@ -25,7 +28,22 @@ def complete_run(store: Store, id_or_name: str, strict: bool = False) -> Run:
         )
     if not run.summary:
         raise InputError(f"Run {run.id} is unfinished. Run its command again to finish it.")
+    if may_lack_rows(store, run):
+        logger.warning(
+            'Run %s scored an interrupted experiment, and may lack rows. client.evaluate("%s", ...) counts them.',
+            *[run.id] * 2,
+        )
     return run
+
+
+def may_lack_rows(store: Store, run: Run) -> bool:
+    """Earlier versions stored a row only after its call, and the column mapping only after the last call."""
+    about = run.experiment
+    if about is None or "calls" in about:
+        return False
+    if not run.summary and not run.mapping:
+        return True
+    return any(one.id == about.get("outputs_of") and may_lack_rows(store, one) for one in store.runs())
 
 
 def stored_record(stored: StoredRow) -> Record:

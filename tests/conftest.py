@@ -1,9 +1,12 @@
+import os
+
 import helpers
 import pytest
 from forkserver import LIBRARIES, MODEL_LIBRARIES, ForkServer
 from helpers import CHAT_MODEL, KEY, processes_naming, start
 from huggingface_hub import constants
 from hypothesis import HealthCheck, settings
+from joblib import cpu_count
 from standin import EmptyHub, StandIn
 
 settings.register_profile(
@@ -11,9 +14,24 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+if workers := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):
+    # Torch's threads spin while they wait, so more of them than cores makes everything several times slower.
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(cpu_count() // int(workers), 1)))
+
 
 def may_load_models(test):
     return any(test.get_closest_marker(name) for name in ("model", "vllm", "air_gap"))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Sends all tests of a costly fixture to one process, so that it starts once."""
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if "real_server" in item.fixturenames or any(isinstance(one, str) and one == "served" for one in parameters):
+            item.add_marker(pytest.mark.xdist_group("vllm"))
+        elif "ray_address" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("ray"))
 
 
 def pytest_runtest_setup(item):
@@ -54,6 +72,7 @@ def fork_servers():
 def own_folder(tmp_path, monkeypatch, tier, fork_servers):
     if tier not in fork_servers:
         fork_servers[tier] = ForkServer(LIBRARIES + MODEL_LIBRARIES * (tier == "model"))
+    fork_servers[tier].begin_test()
     monkeypatch.setattr(helpers, "fork_server", fork_servers[tier])
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LOCALEVAL_HOME", str(tmp_path / "home"))

@@ -35,11 +35,15 @@ class ForkServer:
 
     def __init__(self, libraries):
         self._libraries, self._environment = libraries, import_time_environment()
-        self._process = None
+        self._process = self._before_test = None
         self._lock = threading.Lock()
 
+    def begin_test(self):
+        """Libraries set variables as they are imported. Only a test's own changes call for a new Python."""
+        self._before_test = import_time_environment()
+
     def can_run(self):
-        return not self._lock.locked() and import_time_environment() == self._environment
+        return not self._lock.locked() and import_time_environment() == self._before_test
 
     def run(self, arguments, timeout):
         with self._lock, tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:

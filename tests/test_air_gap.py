@@ -47,6 +47,7 @@ def test_the_whole_loop_runs_with_no_network(tmp_path):
         "PATH": "/usr/bin:/bin:/usr/sbin:/sbin",
         "HOME": str(tmp_path / "empty"),
         "LOCALEVAL_VLLM": os.environ["LOCALEVAL_VLLM"],
+        **{name: os.environ[name] for name in os.environ.keys() & {"OMP_NUM_THREADS"}},
     }
     script = f"""
         ip link set lo up

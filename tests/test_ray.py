@@ -52,7 +52,7 @@ def fatal(row):
 
 
 @pytest.fixture(scope="module")
-def address():
+def ray_address():
     """In a process of its own, since Ray takes over the signal handlers of the one that starts it."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
@@ -70,7 +70,7 @@ def own_metrics(own_folder):
 
 
 @pytest.mark.model
-def test_real_models_on_two_nodes_give_what_one_process_does(address):
+def test_real_models_on_two_nodes_give_what_one_process_does(ray_address):
     metrics = ["-m", "answer_correctness", "-m", "faithfulness", "-m", "token_f1"]
     rows = [
         row | {"response": f"{row['response']} Ask desk {n}."}
@@ -79,7 +79,7 @@ def test_real_models_on_two_nodes_give_what_one_process_does(address):
     ]
     command = ["score", write_rows(rows), *metrics, "--judge", "verifier:google/flan-t5-small", "--embedder", "minilm"]
     alone = run_json(*command, "--no-cache", "--out", "alone.jsonl")
-    shared = run(*command, "--ray", address, "--out", "shared.jsonl")
+    shared = run(*command, "--ray", ray_address, "--out", "shared.jsonl")
     assert "2 Ray workers, each with 1 CPU, 1 GPU" in shared.stderr
     for one, other in zip(read_rows("alone.jsonl"), read_rows("shared.jsonl"), strict=True):
         assert one["response"] == other["response"]
@@ -88,15 +88,26 @@ def test_real_models_on_two_nodes_give_what_one_process_does(address):
 
     # The driver's cache has the workers' answers, and the workers read it.
     assert run_json(*command)["usage"]["requests"] == 0
-    again = run_json(*command, "--ray", address)
+    again = run_json(*command, "--ray", ray_address)
     assert again["usage"]["requests"] == 0
     assert [one["signature"] for one in again["metrics"].values()] == [
         one["signature"] for one in alone["metrics"].values()
     ]
 
 
-def test_a_killed_worker_loses_no_row_and_doubles_none(address, server):
-    options = ["-m", "mine:where", "-m", STATEMENTS_ONLY, "--judge", server.url, "--ray", address, "--out", "out.jsonl"]
+def test_a_killed_worker_loses_no_row_and_doubles_none(ray_address, server):
+    options = [
+        "-m",
+        "mine:where",
+        "-m",
+        STATEMENTS_ONLY,
+        "--judge",
+        server.url,
+        "--ray",
+        ray_address,
+        "--out",
+        "out.jsonl",
+    ]
     process = start("score", write_rows(numbered_rows(300)), *options)
     wait_until(lambda: Path("pids").exists() and len(set(Path("pids").read_text().split())) == 2)
     os.kill(int(Path("pids").read_text().split()[0]), signal.SIGKILL)
@@ -108,7 +119,7 @@ def test_a_killed_worker_loses_no_row_and_doubles_none(address, server):
 
 
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGKILL, -9), (signal.SIGTERM, 143)])
-def test_an_interrupted_job_resumes(address, server, how, status):
+def test_an_interrupted_job_resumes(ray_address, server, how, status):
     release = threading.Event()
 
     def hold_the_first_row(call):
@@ -116,7 +127,16 @@ def test_an_interrupted_job_resumes(address, server, how, status):
             release.wait(120)
 
     server.script = hold_the_first_row
-    command = ["score", write_rows(numbered_rows(30)), "-m", STATEMENTS_ONLY, "--judge", server.url, "--ray", address]
+    command = [
+        "score",
+        write_rows(numbered_rows(30)),
+        "-m",
+        STATEMENTS_ONLY,
+        "--judge",
+        server.url,
+        "--ray",
+        ray_address,
+    ]
     process = start(*command)
     wait_until(lambda: [stored["rows"] for stored in run_json("runs")["runs"]] == [29])
     [unfinished] = run_json("runs")["runs"]
@@ -128,10 +148,10 @@ def test_an_interrupted_job_resumes(address, server, how, status):
     assert (summary["run"], summary["rows"], summary["usage"]["requests"]) == (unfinished["run"], 30, 2)
 
 
-def test_workers_that_keep_dying_end_the_run(address):
+def test_workers_that_keep_dying_end_the_run(ray_address):
     assert (
         "keep dying"
-        in run("score", write_rows(numbered_rows(1)), "-m", "mine:fatal", "--ray", address, status=3).stderr
+        in run("score", write_rows(numbered_rows(1)), "-m", "mine:fatal", "--ray", ray_address, status=3).stderr
     )
 
 

@@ -119,6 +119,7 @@ def test_a_prompt_past_the_window_fails_with_the_cause(served_url):
 
 def test_a_managed_server_dies_with_its_parent_and_the_run_resumes(monkeypatch):
     process = start(*MANAGED, "--concurrency", "1")
+    assert any("vLLM is ready" in line for line in process.stderr)
     wait_until(lambda: process.poll() is not None or any(one["rows"] > 2 for one in run_json("runs")["runs"]), 600)
     assert len(leftovers()) > 2
     process.kill()

@@ -6,7 +6,7 @@ export PYTHON
 # The tests start Python hundreds of times, and CI compiles only the modules that they import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo check test test-vllm lint test-quick lock models system-packages vllm-env
+.PHONY: demo check test test-vllm lint test-quick reference lock models system-packages vllm-env
 
 demo: .venv/runtime
 	@$(BIN)/localeval score examples/answers.jsonl -m answer_correctness --name demo >/dev/null
@@ -30,6 +30,9 @@ lint: .venv/complete
 # More processes than cores, since the tests of retries and timeouts mostly wait.
 test-quick: .venv/complete
 	$(PYTEST) --numprocesses=3 -m 'not (model or browser or vllm or air_gap)'
+
+reference: .venv/complete
+	$(BIN)/python scripts/reference.py
 
 # UPGRADE=--upgrade moves every package to its newest version. Without it, only what pyproject.toml demands changes.
 lock:

@@ -60,6 +60,10 @@ class FactualCorrectness(Metric):
     """Precision over the response's statements, recall over the reference's, or their F-score.
 
     Args:
+        llm: Its own judge, as for any `Metric`.
+        embeddings: Not used.
+        name: The name of its score in a run.
+        **parameters: `mode` and `beta`.
         mode: "f1" (the default), "precision" or "recall".
         beta: How many times as much recall counts as precision. The default is 1.
         atomicity: Accepted for Ragas programs. A text is split once for all metrics, so it has no effect.

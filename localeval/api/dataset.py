@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeAlias, overload
+from typing import TYPE_CHECKING, Self, overload
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -19,15 +19,11 @@ from localeval.data.readers.sources import open_source
 from localeval.data.records import ReadOptions, Record
 from localeval.data.writers.output import write_document
 from localeval.data.writers.text import csv_cell
+from localeval.utils.protocols import Data
 
 if TYPE_CHECKING:
     import datasets
     import pandas as pd
-
-Rows: TypeAlias = (
-    "str | os.PathLike[str] | pd.DataFrame | datasets.Dataset | datasets.DatasetDict"
-    " | Mapping[str, Sequence[object]] | Iterable[Mapping[str, object] | BaseModel]"
-)
 
 
 class SingleTurnSample(BaseModel):
@@ -114,7 +110,7 @@ class EvaluationDataset:
         self.name = name
 
     @classmethod
-    def from_list(cls, data: Rows) -> Self:
+    def from_list(cls, data: Data) -> Self:
         """Read samples into memory. `from_dict`, `from_pandas`, `from_hf_dataset` and `from_jsonl` are the same method.
 
         Args:

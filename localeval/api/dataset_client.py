@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Literal, TypeAlias, TypedDict
 from uuid import UUID
 
-from localeval.api.dataset import Rows
 from localeval.core.errors import InputError
 from localeval.store.datasets import Dataset, Datasets, Example
 from localeval.utils.paths import home_path
+from localeval.utils.protocols import Data
 from localeval.workflows.experiments import examples as exchange
 from localeval.workflows.experiments.service_options import ignore_service_options
 from localeval.workflows.experiments.values import restored
@@ -307,7 +307,7 @@ class DatasetClient:
 
     def import_dataset(
         self,
-        data: Rows,
+        data: Data,
         dataset_name: str,
         *,
         input_keys: Sequence[str] = (),

@@ -24,7 +24,7 @@ from localeval.utils.protocols import (
 )
 
 if TYPE_CHECKING:
-    from localeval.engine.structured_output import StructuredJudge
+    from localeval.engine.structured_output import Answer, StructuredJudge
 
 logger = logging.getLogger(__name__)
 
@@ -84,8 +84,13 @@ class Judge:
         )
 
     def with_structured_output(
-        self, schema: type, *, method: str | None = None, strict: bool | None = None, include_raw: bool = False
-    ) -> "StructuredJudge":
+        self,
+        schema: "type[Answer]",
+        *,
+        method: str | None = None,
+        strict: bool | None = None,
+        include_raw: bool = False,
+    ) -> "StructuredJudge[Answer]":
         """Makes a judge that answers prompts in a schema, as LangChain's method of this name does.
 
         Args:

@@ -3,13 +3,13 @@
 import asyncio
 import types
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache, reduce
 from operator import or_
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any, Generic, Protocol, TypeAlias, TypeVar, cast, get_args, get_origin
 
 from pydantic import BaseModel, Field, create_model
 from typing_extensions import get_type_hints, is_typeddict
@@ -26,6 +26,16 @@ from localeval.judges.settings import Settings
 _WRAPPERS: tuple[Any, ...] = (Annotated, typing.Required, typing.NotRequired)
 
 
+Answer = TypeVar("Answer")
+
+
+class PromptValue(Protocol):
+    def to_messages(self) -> Sequence[object]: ...
+
+
+Prompt: TypeAlias = str | Mapping[str, object] | Sequence[object] | PromptValue
+
+
 @dataclass
 class Asked:
     """Tells an experiment which judges an evaluator turned to, and which cached answers it used."""
@@ -38,8 +48,10 @@ class Asked:
 judges_asked: ContextVar[Asked | None] = ContextVar("judges_asked", default=None)
 
 
-class StructuredJudge:
-    def __init__(self, settings: Settings, schema: type) -> None:
+class StructuredJudge(Generic[Answer]):
+    """A judge that answers in one schema. `Judge.with_structured_output` makes it."""
+
+    def __init__(self, settings: Settings, schema: type[Answer]) -> None:
         self._settings, self._as_dict = settings, is_typeddict(schema)
         if not self._as_dict and not (isinstance(schema, type) and issubclass(schema, BaseModel)):
             raise InputError(f"with_structured_output takes a Pydantic class or a TypedDict, and not {schema!r:.80}.")
@@ -48,16 +60,76 @@ class StructuredJudge:
         except RecursionError:
             raise InputError(f"{schema.__name__} contains itself. Write it as a Pydantic class.") from None
 
-    def invoke(self, input: Any, config: Any = None) -> Any:
-        """Takes text, or a list of messages as dicts, pairs or LangChain objects. Calls from threads are batched."""
+    def invoke(self, input: Prompt, config: object = None) -> Answer:
+        """Answers one prompt. Calls from several threads are batched.
+
+        Args:
+            input: Text, or a list of messages as dicts, pairs or LangChain objects.
+            config: Accepted for LangChain programs, and not used.
+
+        Returns:
+            An instance of the Pydantic class, or a dict for a TypedDict.
+
+        Raises:
+            InputError: A prompt has no text.
+            RequestFailed: The judge gave no valid answer.
+
+        Example:
+            >>> from typing import TypedDict
+            >>> from localeval import Judge
+            >>> grader = Judge("embedded").with_structured_output(TypedDict("Grade", {"rainy": bool}))
+            >>> grader.invoke("It is raining hard. Is it rainy?")
+            {'rainy': True}
+        """
         return self._answer(self._submit(input).result())
 
     __call__ = invoke  # So that it can end a LangChain pipe.
 
-    async def ainvoke(self, input: Any, config: Any = None) -> Any:
+    async def ainvoke(self, input: Prompt, config: object = None) -> Answer:
+        """Answers one prompt without blocking the event loop. Calls that are gathered are batched.
+
+        Args:
+            input: Text, or a list of messages as dicts, pairs or LangChain objects.
+            config: Accepted for LangChain programs, and not used.
+
+        Returns:
+            An instance of the Pydantic class, or a dict for a TypedDict.
+
+        Raises:
+            InputError: A prompt has no text.
+            RequestFailed: The judge gave no valid answer.
+
+        Example:
+            >>> import asyncio
+            >>> from typing import TypedDict
+            >>> from localeval import Judge
+            >>> grader = Judge("embedded").with_structured_output(TypedDict("Grade", {"rainy": bool}))
+            >>> asyncio.run(grader.ainvoke("It is raining hard. Is it rainy?"))
+            {'rainy': True}
+        """
         return self._answer(await asyncio.wrap_future(await asyncio.to_thread(self._submit, input)))
 
-    def batch(self, inputs: Iterable[Any], config: Any = None) -> list[Any]:
+    def batch(self, inputs: Iterable[Prompt], config: object = None) -> list[Answer]:
+        """Answers many prompts at once.
+
+        Args:
+            inputs: The prompts, each as for `invoke`.
+            config: Accepted for LangChain programs, and not used.
+
+        Returns:
+            The answers, in the same order.
+
+        Raises:
+            InputError: A prompt has no text.
+            RequestFailed: The judge gave no valid answer.
+
+        Example:
+            >>> from typing import TypedDict
+            >>> from localeval import Judge
+            >>> grader = Judge("embedded").with_structured_output(TypedDict("Grade", {"rainy": bool}))
+            >>> grader.batch(["It is raining hard. Is it rainy?"])
+            [{'rainy': True}]
+        """
         return [self._answer(future.result()) for future in [self._submit(messages) for messages in inputs]]
 
     def _submit(self, messages: Any) -> Future[BaseModel]:
@@ -77,20 +149,20 @@ class StructuredJudge:
         asked.keys.append((judge, job.keys))
         return background.submit(job, cache_path() if asked.cache else None)
 
-    def _answer(self, answer: BaseModel) -> Any:
-        return answer.model_dump() if self._as_dict else answer
+    def _answer(self, answer: BaseModel) -> Answer:
+        return cast(Answer, answer.model_dump() if self._as_dict else answer)
 
 
 def _prompt(messages: Any) -> str:
     messages = messages.to_messages() if hasattr(messages, "to_messages") else messages
-    turns = [_turn(message) for message in (messages if isinstance(messages, list | tuple) else [messages])]
+    turns = [_role_and_text(message) for message in (messages if isinstance(messages, list | tuple) else [messages])]
     if not any(text.strip() for _, text in turns):
         raise InputError("invoke was given no text. Give a prompt, or a list of messages.")
     dialogue = any(role in ("assistant", "ai") for role, _ in turns)
     return "\n\n".join(f"{role}: {text}" if dialogue and role != "system" else text for role, text in turns)
 
 
-def _turn(message: Any) -> tuple[str, str]:
+def _role_and_text(message: Any) -> tuple[str, str]:
     content: Any
     if isinstance(message, str):
         role, content = "user", message

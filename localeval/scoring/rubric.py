@@ -41,7 +41,7 @@ class Rubric(BaseModel):
 
 
 def rubric_metric(rubric: Rubric, name: str) -> Definition:
-    # When contexts are read in pieces, the level that comes first is the one that any piece may give the whole.
+    # When contexts are read in chunks, the level that comes first is the one that any chunk may give the whole.
     best_first = rubric.long_contexts != "worst"
     levels = sorted(rubric.levels, key=lambda level: level.score, reverse=rubric.higher_is_better == best_first)
     scores = {level.name: level.score for level in levels}

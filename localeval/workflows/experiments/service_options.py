@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from localeval.core.errors import did_you_mean
+from localeval.core.errors import check_keywords
 
 _ACCEPTED = {
     "Client": """
@@ -27,10 +27,8 @@ _HIDING = ("anonymizer", "hide_inputs", "hide_outputs", "hide_metadata", "proces
 def ignore_service_options(call: str, given: Mapping[str, Any], *own: str) -> None:
     """Any other keyword is refused: a misspelt one may have been meant to hide text. `own` is for the hint."""
     accepted = _ACCEPTED[call].split()
+    check_keywords(call, given, [*own, *accepted])
     for name, value in given.items():
-        if name not in accepted:
-            hint = did_you_mean(name, [*own, *accepted])
-            raise TypeError(f"{call}() got an unexpected keyword argument {name!r}.{hint}")
         if (name in _HIDING and value) or (name == "enabled" and value is False):
             warnings.warn(
                 f"{name}= has no effect: an experiment stores its rows on this machine. "

@@ -2,6 +2,8 @@
 
 import json
 import time
+from functools import partial
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +12,8 @@ from helpers import STATEMENTS_ONLY, answers, numbered_rows, run, run_json, scor
 from pydantic import AfterValidator, BaseModel, Field
 from standin import StandIn, completion, error
 
-from localeval import Ask, Choose, InputError, Judge, Split, Verify
+from localeval import Ask, Choose, InputError, Judge, RunIncomplete, Split, Verify
+from localeval.judges.chat import http
 
 
 def rows_to_split(count):
@@ -59,25 +62,25 @@ def test_an_invalid_reply_fails_its_row_and_is_not_cached(server, reply, step):
     assert [value for value, *_ in scored(rows_to_split(2), STATEMENTS_ONLY, llm=server.url)] == [0.5, 0.5]
 
 
-def test_a_cut_reply_gets_smaller_pieces_and_then_a_larger_budget(server):
+def test_a_cut_reply_gets_smaller_chunks_and_then_a_larger_budget(server):
     server.script = lambda call: completion("{", "length") if call.body["max_tokens"] < 100 else None
     assert answers(Split("It is red. It is big."), llm=server.url) == [["It is red.", "It is big."]]
     assert [call.text for call in server.calls].count("It is red.") == 2
 
 
-def test_a_split_that_leaves_most_out_is_asked_again_in_pieces(server):
+def test_a_split_that_leaves_most_out_is_asked_again_in_chunks(server):
     server.script = lambda call: completion(json.dumps({"statements": [call.text.partition(".")[0]]}))
     text = "Owls hunt. Trout swim upstream. I hope this helps!"
     assert answers(Split(text), llm=server.url) == [["Owls hunt", "Trout swim upstream"]]
 
 
-def test_passing_errors_are_retried(server):
+def test_transient_errors_are_retried(server):
     replies = [error(429, "busy"), error(503, "wait"), error(500, "oops")]
     server.script = lambda call: replies.pop() if replies else None
     assert answers(Split("It is red."), llm=server.url) == [["It is red."]]
 
 
-def test_evidence_past_the_window_is_read_in_pieces(server):
+def test_evidence_past_the_window_is_read_in_chunks(server):
     server.script = lambda call: error(400, "maximum context length is 9") if len(call.prompt) > 2500 else None
     filler = [f"Shelf {n} holds jars." for n in range(600)]
     evidence = " ".join([*filler, "The key is under the mat."])
@@ -217,3 +220,22 @@ def test_replicas_must_serve_the_same_model(server, replica):
     replica.models = ["another"]
     with pytest.raises(InputError, match="serve different things"):
         scored(numbered_rows(1), STATEMENTS_ONLY, llm=replicas(server.url, replica.url))
+
+
+def test_retries_back_off_and_honour_retry_after(server, monkeypatch):
+    waits, send_response = [], BaseHTTPRequestHandler.send_response
+
+    async def record(seconds):
+        waits.append(seconds)
+
+    def with_retry_after(handler, status):
+        send_response(handler, status)
+        if status == 429:
+            handler.send_header("Retry-After", "30")
+
+    monkeypatch.setattr(http, "AsyncRetrying", partial(http.AsyncRetrying, sleep=record))
+    monkeypatch.setattr(BaseHTTPRequestHandler, "send_response", with_retry_after)
+    server.script = lambda call: error(429 if len(server.calls) == 3 else 503, "busy")
+    with pytest.raises(RunIncomplete, match="HTTP 503: busy"):
+        answers(Verify(["a"], ["b"]), llm=server.url)
+    assert waits == pytest.approx([0.25, 0.5, 30, 2, 4, 8], abs=0.125) and len(server.calls) == 7

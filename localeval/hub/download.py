@@ -11,32 +11,35 @@ from typing import Any, Literal, TypeVar
 Kind = Literal["model", "dataset"]
 Result = TypeVar("Result")
 
-_PATIENCE_SECONDS = 8
+_TIMEOUT_SECONDS = 8
 
 
 def snapshots(name: str, revision: str | None, kind: Kind = "model") -> list[Path]:
-    """Where the hub's cache would hold it, whole or in part."""
-    repository = _repository_folder(name, kind)
-    if (pointer := repository / "refs" / (revision or "main")).is_file():
-        return [repository / "snapshots" / pointer.read_text().strip()]
-    if revision:
-        return [repository / "snapshots" / revision]
-    return sorted(repository.glob("snapshots/*"))  # A download by commit leaves no pointer.
+    """The folders of the hub's cache that hold it, whole or in part. This never uses the network."""
+    from huggingface_hub import snapshot_download
+
+    try:
+        # Only some of a repository's files are ever downloaded, so none is required here.
+        found = snapshot_download(name, repo_type=kind, revision=revision, local_files_only=True, ignore_patterns="*")
+    except (FileNotFoundError, ValueError):  # It is not there, or cannot be a repository's name.
+        # A download by commit records no branch, so without a revision any commit will do.
+        return [] if revision else sorted(_repository_folder(name, kind).glob("snapshots/*"))
+    return [Path(found)]
 
 
-def point_at(name: str, revision: str | None, commit: str) -> None:
+def record_ref(name: str, revision: str | None, commit: str) -> None:
     """Records a model's commit under its branch or tag, so that the name finds it without the network."""
     if revision != commit:
-        pointer = _repository_folder(name, "model") / "refs" / (revision or "main")
-        pointer.parent.mkdir(parents=True, exist_ok=True)
-        pointer.write_text(commit)
+        ref = _repository_folder(name, "model") / "refs" / (revision or "main")
+        ref.parent.mkdir(parents=True, exist_ok=True)
+        ref.write_text(commit)
 
 
 def repository_info(name: str, revision: str | None, kind: Kind = "model") -> Any:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import HfApi
 
-    return _in_time(lambda: HfApi().repo_info(name, revision=revision, repo_type=kind))
+    return _with_timeout(lambda: HfApi().repo_info(name, revision=revision, repo_type=kind))
 
 
 def tqdm_reporting_to(report: Callable[[str], None]) -> Any:
@@ -69,8 +72,8 @@ def _repository_folder(name: str, kind: Kind) -> Path:
     return cache_folder() / f"{kind}s--{name.replace('/', '--')}"
 
 
-def _in_time(call: Callable[[], Result]) -> Result:
-    """A closed network often drops packets in silence, and a name lookup heeds no time limit."""
+def _with_timeout(call: Callable[[], Result]) -> Result:
+    """A closed network often drops packets in silence, and a name lookup ignores timeouts."""
     outcome: Future[Result] = Future()
 
     def work() -> None:
@@ -81,6 +84,6 @@ def _in_time(call: Callable[[], Result]) -> Result:
 
     threading.Thread(target=work, daemon=True).start()
     try:
-        return outcome.result(_PATIENCE_SECONDS)
+        return outcome.result(_TIMEOUT_SECONDS)
     except TimeoutError:
-        raise TimeoutError(f"the hub did not answer in {_PATIENCE_SECONDS} seconds") from None
+        raise TimeoutError(f"the hub did not answer in {_TIMEOUT_SECONDS} seconds") from None

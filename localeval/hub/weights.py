@@ -16,7 +16,7 @@ from pydantic import BaseModel, ConfigDict
 from localeval.core.errors import InputError, describe
 from localeval.core.serialization import digest
 from localeval.hub.bundle import current_bundle
-from localeval.hub.download import point_at, repository_info, snapshots, tqdm_reporting_to
+from localeval.hub.download import record_ref, repository_info, snapshots, tqdm_reporting_to
 from localeval.utils.activity import activity
 from localeval.utils.clock import work_clock
 from localeval.utils.paths import home
@@ -58,7 +58,7 @@ class Weights:
         ):
             self.own_folder = bundle.find([one for one in bundle.manifest.models if not one.revision], path.name, None)
             if self.own_folder and ref.model != path.name:
-                logger.info("There is no folder %s, so the bundle's %s serves.", ref.model, path.name)
+                logger.info("There is no folder %s, so the bundle's %s is used.", ref.model, path.name)
         if self.own_folder is None and not _HUB_ID.fullmatch(ref.model):
             raise InputError(
                 f"The model {ref.model} is neither a folder nor a hub id such as ORG/NAME. Check the path."
@@ -121,7 +121,7 @@ class Weights:
                 for some in ([name for name in names if not _matches(name, _WEIGHT_FORMATS)], names):
                     options = {"allow_patterns": some, "tqdm_class": tqdm_reporting_to(report)}
                     folder = Path(snapshot_download(self.ref.model, revision=info.sha, **options))
-            point_at(self.ref.model, self.ref.revision, info.sha)
+            record_ref(self.ref.model, self.ref.revision, info.sha)
         except Exception as error:
             raise self._missing(f"it could not be downloaded ({describe(error)[:200]})") from error
         if not _complete(folder):

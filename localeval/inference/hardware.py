@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import PackageNotFoundError, requires, version
@@ -64,13 +63,9 @@ def has_fast_int8() -> bool:
 @cache
 def usable_cores() -> int:
     """A container may see all of its host's cores, and be allowed the time of only a few."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        with suppress(OSError, ValueError):
-            quota, period = map(int, " ".join(Path("/sys/fs/cgroup", name).read_text() for name in names).split())
-            if quota > 0:
-                return max(1, min(cores, round(quota / period)))
-    return cores
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def vllm_executable() -> str | None:

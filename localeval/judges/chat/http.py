@@ -1,10 +1,9 @@
-"""HTTP to a judge server, with retries for errors that pass."""
+"""HTTP to a judge server, with retries for transient errors."""
 
 import asyncio
 import ipaddress
 import json
 import os
-import random
 import re
 import socket
 import time
@@ -14,28 +13,37 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    retry_if_exception,
+    stop_after_attempt,
+    wait_exponential,
+    wait_random,
+)
 
 from localeval.core.backend import request_context
 from localeval.core.errors import InputError, RequestFailed, RunIncomplete, TooLong
 from localeval.judges.chat.completion import PAST_THE_WINDOW
 
-_PAUSES = (0.25, 0.5, 1, 2, 4, 8)
-_REST_SECONDS = 5
-_LOYALTY = 8  # By how many requests a row's usual replica may be the busier.
-_PASSING = {408, 409, 425, 429}
+_RETRIES = 6
+_EXPONENTIAL = wait_exponential(multiplier=0.25, max=8) + wait_random(0, 0.125)
+_COOLDOWN_SECONDS = 5
+_AFFINITY = 8  # A row keeps its replica, for the prefix cache, until that has 8 more open requests than another.
+_TRANSIENT_STATUSES = {408, 409, 425, 429}
 
 
 class Rejected(RequestFailed):
-    """The server is well, but will not answer this request."""
+    """The server is working, but refuses this request."""
 
 
 @dataclass
 class TransientError(Exception):
-    """An error that another try may not meet."""
+    """An error that may not recur on a retry."""
 
     problem: str
     status: int | None = None
-    asked_pause: float = 0
+    retry_after: float = 0
     timed_out: bool = False
     frozen: bool = False
 
@@ -88,10 +96,10 @@ def _proxy_for(url: str) -> str | None:
 class _Replica:
     def __init__(self, address: Address, key: str, timeout: float) -> None:
         self.url = address.url
-        self.waits: set[asyncio.Timeout] = set()
-        self.heard_at = time.monotonic()
-        self.watch: asyncio.Task[None] | None = None
-        self.resting_until = 0.0
+        self.in_flight: set[asyncio.Timeout] = set()
+        self.last_seen = time.monotonic()
+        self.watchdog: asyncio.Task[None] | None = None
+        self.cooldown_until = 0.0
         self.session = aiohttp.ClientSession(
             connector=aiohttp.UnixConnector(address.socket, limit=0)
             if address.socket
@@ -115,50 +123,63 @@ class Connection:
 
     async def close(self) -> None:
         for replica in self._replicas:
-            if replica.watch:
-                replica.watch.cancel()
+            if replica.watchdog:
+                replica.watchdog.cancel()
             await replica.session.close()
 
-    async def request(self, path: str, body: dict[str, Any] | None = None, retries: int = len(_PAUSES)) -> Any:
+    async def request(self, path: str, body: dict[str, Any] | None = None, retries: int = _RETRIES) -> Any:
         """The JSON reply to a POST or, with no body, a GET."""
-        for pause in (*_PAUSES[:retries], None):
-            for replica in self._in_turn():
-                try:
-                    return await self._try(replica, path, body)
-                except TransientError as error:
-                    failure = error
-                    replica.resting_until = time.monotonic() + _REST_SECONDS
-            silent = failure.timed_out and time.monotonic() - self._last_answer >= self._timeout
-            if pause is None or silent or failure.frozen:
-                break
-            await asyncio.sleep(max(failure.asked_pause, pause * random.uniform(0.75, 1.25)))
-        raise ServerDown(self.name, failure)
+        retrying = AsyncRetrying(
+            retry=retry_if_exception(self._is_worth_retrying),
+            stop=stop_after_attempt(1 + retries),
+            wait=_backoff,
+            reraise=True,
+        )
+        try:
+            return await retrying(self._try_replicas, path, body)
+        except TransientError as error:
+            raise ServerDown(self.name, error) from None
 
-    def _in_turn(self) -> list[_Replica]:
+    def _is_worth_retrying(self, error: BaseException) -> bool:
+        """Not if the server is frozen, or has answered no request at all for the whole timeout."""
+        if not isinstance(error, TransientError) or error.frozen:
+            return False
+        return not (error.timed_out and time.monotonic() - self._last_answer >= self._timeout)
+
+    async def _try_replicas(self, path: str, body: dict[str, Any] | None) -> Any:
+        for replica in self._by_preference():
+            try:
+                return await self._try(replica, path, body)
+            except TransientError as error:
+                failure = error
+                replica.cooldown_until = time.monotonic() + _COOLDOWN_SECONDS
+        raise failure
+
+    def _by_preference(self) -> list[_Replica]:
         """A row keeps to one replica, whose prefix cache has its evidence, unless that one is busier or has failed."""
         if len(self._replicas) == 1:
             return self._replicas
         context, now = request_context.get(None), time.monotonic()
         usual = self._replicas[(context.priority if context else 0) % len(self._replicas)]
         return sorted(
-            self._replicas, key=lambda one: (one.resting_until > now, len(one.waits) - _LOYALTY * (one is usual))
+            self._replicas, key=lambda one: (one.cooldown_until > now, len(one.in_flight) - _AFFINITY * (one is usual))
         )
 
     async def _try(self, replica: _Replica, path: str, body: dict[str, Any] | None) -> Any:
-        if not replica.waits:
-            replica.heard_at = time.monotonic()
-        if not replica.watch or replica.watch.done():
-            replica.watch = asyncio.create_task(self._watch(replica))
-        wait = asyncio.timeout(None)
+        if not replica.in_flight:
+            replica.last_seen = time.monotonic()
+        if not replica.watchdog or replica.watchdog.done():
+            replica.watchdog = asyncio.create_task(self._watch(replica))
+        deadline = asyncio.timeout(None)
         try:
-            async with wait:
-                replica.waits.add(wait)
+            async with deadline:
+                replica.in_flight.add(deadline)
                 async with replica.session.request(
                     "POST" if body else "GET", replica.url + path, json=body, allow_redirects=False
                 ) as response:
                     status, content = response.status, await response.read()
         except TimeoutError:
-            if wait.expired():
+            if deadline.expired():
                 raise TransientError("it has stopped answering, even when asked for its models", frozen=True) from None
             raise TransientError(
                 "no answer in time (LOCALEVAL_TIMEOUT sets the seconds to wait)", timed_out=True
@@ -166,13 +187,13 @@ class Connection:
         except aiohttp.ClientError as error:
             raise TransientError(str(error).replace(" ssl:default", "") or type(error).__name__) from None
         finally:
-            replica.waits.discard(wait)
-        replica.heard_at, asked = time.monotonic(), response.headers.get("Retry-After", "")
+            replica.in_flight.discard(deadline)
+        replica.last_seen, retry_after = time.monotonic(), response.headers.get("Retry-After", "")
         if status != 200:
             problem = f"HTTP {status}: {self._message(content)}"
-            if status < 500 and status not in _PASSING:
+            if status < 500 and status not in _TRANSIENT_STATUSES:
                 raise self._refusal(status, problem)
-            raise TransientError(problem, status, min(float(asked), 60) if asked.isdecimal() else 0)
+            raise TransientError(problem, status, min(float(retry_after), 60) if retry_after.isdecimal() else 0)
         try:
             # A short key could be a word of the answer.
             reply = json.loads(content.replace(self._key.encode(), b"[key]") if len(self._key) >= 8 else content)
@@ -183,17 +204,17 @@ class Connection:
 
     async def _watch(self, replica: _Replica) -> None:
         """Tells a frozen server from a slow one long before the time limit: a slow one still lists its models."""
-        patience = max(self._timeout / 20, 1)
-        while replica.waits:
-            await asyncio.sleep(patience / 4)
-            if replica.waits and time.monotonic() - replica.heard_at > patience:
+        timeout = max(self._timeout / 20, 1)
+        while replica.in_flight:
+            await asyncio.sleep(timeout / 4)
+            if replica.in_flight and time.monotonic() - replica.last_seen > timeout:
                 try:
-                    async with asyncio.timeout(patience), replica.session.get(f"{replica.url}/models"):
-                        replica.heard_at = time.monotonic()
+                    async with asyncio.timeout(timeout), replica.session.get(f"{replica.url}/models"):
+                        replica.last_seen = time.monotonic()
                 except (TimeoutError, aiohttp.ClientError):
-                    for wait in replica.waits if time.monotonic() - replica.heard_at > 2 * patience else ():
-                        if not wait.expired():
-                            wait.reschedule(0)
+                    for deadline in replica.in_flight if time.monotonic() - replica.last_seen > 2 * timeout else ():
+                        if not deadline.expired():
+                            deadline.reschedule(0)
 
     def _refusal(self, status: int, problem: str) -> Exception:
         if status in (401, 403):
@@ -217,10 +238,16 @@ class ServerDown(RunIncomplete):
     def __init__(self, name: str, failure: TransientError) -> None:
         super().__init__(f"The judge at {name} does not answer: {failure.problem}. Check that it is running.")
         self.problem = failure.problem
-        self.may_be_the_request = failure.timed_out or failure.status in (200, 500, 502, 504)
+        self.may_be_request_specific = failure.timed_out or failure.status in (200, 500, 502, 504)
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
         return RunIncomplete, (str(self),)  # For the way from a Ray worker to its driver.
+
+
+def _backoff(state: RetryCallState) -> float:
+    """Seconds to wait before a retry: doubling with jitter, and at least what Retry-After asked for."""
+    error = state.outcome and state.outcome.exception()
+    return max(_EXPONENTIAL(state), error.retry_after if isinstance(error, TransientError) else 0)
 
 
 def _timeout() -> float:

@@ -104,7 +104,7 @@ class ServerModel:
             except ServerDown as error:
                 # If the server answers a small request, then it is this one that breaks it or takes too long.
                 self._failures += 1
-                suspect = error.may_be_the_request and self._failures < _FAILURES_IN_A_ROW
+                suspect = error.may_be_request_specific and self._failures < _FAILURES_IN_A_ROW
                 if suspect and await self._honours(Call(self._probe_messages, 24, _PROBE_SCHEMA), name):
                     raise RequestFailed(f"The judge failed on this request: {error.problem}") from None
                 raise
@@ -146,7 +146,7 @@ class ServerModel:
             raise InputError(f"The replicas serve different things ({served}). Give them the same model and settings.")
         for error in found:
             if isinstance(error, ServerDown):
-                logger.warning("%s The other replicas cover for it.", error)
+                logger.warning("%s The other replicas take its requests.", error)
         [listing] = listings
         self._listed_at = time.monotonic()
         if self._connected_to not in (None, listing):  # Another model now has this address.
@@ -179,12 +179,12 @@ class ServerModel:
         stated = [window for window in (listing.window, self._settings.context_window) if window]
         await self._probe(listing.model)
         bare = Call(self._probe_messages, 12, labels=_PROBE_LABELS)
-        takes_labels = False
+        bare_labels = False
         with suppress(Rejected):
-            takes_labels = await self._honours(bare, listing.model)
+            bare_labels = await self._honours(bare, listing.model)
         if self._settings.joint_verdicts:
             await self._require_pattern(replace(bare, pattern=numbered_lines(_PROBE_LABELS, 1)), listing.model)
-        return Capabilities(listing.model, min(stated or [UNSTATED_WINDOW]), special_tokens, takes_labels)
+        return Capabilities(listing.model, min(stated or [UNSTATED_WINDOW]), special_tokens, bare_labels)
 
     async def _require_pattern(self, call: Call, model: str) -> None:
         with suppress(Rejected, ServerDown):  # A grammar that does not compile can give a bare 500.
@@ -243,5 +243,5 @@ class ServerModel:
             body["frequency_penalty"] = call.frequency_penalty
         if self._dialect.template_options:
             body["chat_template_kwargs"] = {"enable_thinking": self._settings.thinking}
-        patience = {"retries": 2} if call.pattern and call.labels == _PROBE_LABELS else {}
-        return read_completion(await self._connection.request("/chat/completions", body, **patience))
+        retries = {"retries": 2} if call.pattern and call.labels == _PROBE_LABELS else {}
+        return read_completion(await self._connection.request("/chat/completions", body, **retries))

@@ -63,8 +63,8 @@ def dataset_part(spec: str) -> Part:
         try:
             return _remote("dataset", name, revision or None, lambda names: [one for one in names if one[0] != "."])
         except InputError:
-            # The cache may hold only some of a dataset's files, so it serves only where the hub cannot.
-            if not (folder := next(filter(Path.is_dir, snapshots(name, revision or None, "dataset")), None)):
+            # The cache may hold only some of a dataset's files, so it is used only when the hub cannot be reached.
+            if not (folder := next(iter(snapshots(name, revision or None, "dataset")), None)):
                 raise
         return _local(_from_hub("dataset", name, folder.name, revision), folder, _listing(folder))
     return folder_part(Path(spec.removeprefix("hf:")), "datasets")

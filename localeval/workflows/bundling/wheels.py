@@ -1,16 +1,15 @@
 """Gathers the wheels of localeval and all that it needs."""
 
-import base64
-import hashlib
 import json
 import logging
 import re
 import subprocess
 import sys
-import zipfile
 from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
+
+from wheel.wheelfile import WheelFile
 
 from localeval.core.errors import InputError
 from localeval.utils.paths import shipped
@@ -125,13 +124,8 @@ def _own_wheel(folder: Path) -> Path:
     info = f"localeval-{installed.version}.dist-info"
     for name in ("METADATA", "WHEEL", "entry_points.txt", "licenses/LICENSE"):
         contents[f"{info}/{name}"] = (installed.read_text(name) or "").encode()
-    digests = (
-        base64.urlsafe_b64encode(hashlib.sha256(one).digest()).rstrip(b"=").decode() for one in contents.values()
-    )
-    record = [f"{name},sha256={digest},{len(contents[name])}" for name, digest in zip(contents, digests, strict=True)]
-    contents[f"{info}/RECORD"] = "\n".join([*record, f"{info}/RECORD,,\n"]).encode()
     wheel = folder / f"localeval-{installed.version}-py3-none-any.whl"
-    with zipfile.ZipFile(wheel, "w") as archive:
+    with WheelFile(wheel, "w") as archive:
         for name, content in contents.items():
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+            archive.writestr(name, content)
     return wheel

@@ -29,6 +29,7 @@ def tiny():
     return "--judge", f"hf:{Path('tiny').resolve()}", "--embedder", "tiny"
 
 
+@pytest.mark.model
 def test_a_bundle_is_downloaded_resumed_moved_and_used(small, monkeypatch, tmp_path):
     command = ["score", write_rows(numbered_rows(2)), "-m", "answer_correctness"]
     from_hub = run_json(*command, *SMALL)["metrics"]
@@ -59,7 +60,7 @@ def test_a_bundle_is_downloaded_resumed_moved_and_used(small, monkeypatch, tmp_p
     assert "--dataset hf:org/rows" in run("score", "hf:org/rows", status=2).stderr
 
 
-def test_verify_names_every_fault_and_create_mends_them(tiny, monkeypatch):
+def test_verify_names_every_fault_and_create_repairs_them(tiny, monkeypatch):
     run("bundle", "create", "made", *tiny)
     folder = Path("made/models/tiny")
     assert sorted(path.name for path in folder.iterdir()) == ["config.json", "model.safetensors", "tokenizer.json"]
@@ -96,6 +97,7 @@ def test_a_path_that_leaves_the_folder_is_refused(path):
     assert "leaves the bundle's folder" in run("bundle", "verify", ".", status=2).stderr
 
 
+@pytest.mark.model
 def test_a_silent_hub_gives_the_command_to_run_and_a_model_on_disk_asks_nothing(monkeypatch):
     command = ["score", write_rows(numbered_rows(1)), "-m", STATEMENTS_ONLY, "--no-cache", "--judge"]
     run(*command, SMALL_JUDGE)

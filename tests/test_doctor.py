@@ -1,10 +1,12 @@
 import itertools
 import sys
 
+import pytest
 from helpers import SMALL_JUDGE, run, run_json, script
 from standin import completion
 
 
+@pytest.mark.model
 def test_it_reports_on_this_machine_and_tries_a_real_judge():
     found = run_json("doctor", "--judge", SMALL_JUDGE)
     assert found["ok"] and found["auto"]["judge"] == "embedded" and found["disks"]["state"]["free_gb"] > 0

@@ -8,6 +8,8 @@ import pytest
 from helpers import SMALL_JUDGE, STATEMENTS_ONLY, numbered_rows, run, write_rows
 from huggingface_hub import try_to_load_from_cache
 
+pytestmark = pytest.mark.model
+
 LISTED, LATER = "a" * 40, "b" * 40
 
 

@@ -6,6 +6,8 @@ from helpers import answers, scored
 from localeval import Embed, RequestFailed, SingleTurnSample, Verify
 from localeval.metrics import AnswerCorrectness
 
+pytestmark = pytest.mark.model
+
 FIRST, SECOND = "google/flan-t5-large", "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 
 

@@ -8,6 +8,8 @@ from pydantic import BaseModel, Field
 
 from localeval import Ask, Choose, Split, Verify, evaluate
 
+pytestmark = pytest.mark.model
+
 
 class Fruit(BaseModel):
     colour: Literal["red", "blue"]

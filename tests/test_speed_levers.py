@@ -1,5 +1,6 @@
 """Ways to ask less of a judge. Their speed is measured in benchmarks/; here, that they give the right answers."""
 
+import platform
 import re
 import subprocess
 import sys
@@ -7,7 +8,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from helpers import SMALL_JUDGE, STATEMENTS_ONLY, answers, joint_judge, numbered_rows, run, run_json, write_rows
+from helpers import STATEMENTS_ONLY, answers, joint_judge, numbered_rows, run, run_json, write_rows
 from standin import StandIn, completion
 
 from localeval import Judge, Split, Verify
@@ -105,18 +106,24 @@ def test_a_cascade_passes_on_only_doubtful_statements(server):
     assert "two judges" in run(*command[:-1], "cascade:embedded", status=2).stderr
 
 
-def test_a_verdict_does_not_depend_on_its_batch_and_int8_stays_close_to_float32():
-    requests = [Verify([one], ["Box 3 is red. " + "It is raining. " * n]) for n, one in enumerate(STATEMENTS[:8])]
-    Path("exact.toml").write_text('kind = "verifier"\nmodel = "google/flan-t5-small"\ndtype = "float32"\n')
+@pytest.mark.model
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="int8 needs an x86 processor")
+def test_a_verdict_does_not_depend_on_its_batch_and_int8_stays_close_to_float32(monkeypatch):
+    monkeypatch.setattr("localeval.judges.verifier.models.has_fast_int8", lambda: True)  # Without VNNI it is just slow.
+    requests = [Verify([one], ["Box 3 is red. " + "It is raining. " * n]) for n, one in enumerate(STATEMENTS[:5])]
 
-    def chances(requests, judge):
-        return [verdict.probability for [verdict] in answers(*requests, llm=judge, cache=False)]
+    def probabilities(requests, dtype):
+        Path("judge.toml").write_text(f'kind = "verifier"\nmodel = "google/flan-t5-small"\ndtype = "{dtype}"\n')
+        return [verdict.probability for [verdict] in answers(*requests, llm="judge.toml", cache=False)]
 
-    together = chances(requests, SMALL_JUDGE)
-    assert [chances([one], SMALL_JUDGE)[0] for one in requests] == pytest.approx(together, abs=2e-4)
-    assert chances(requests, "exact.toml") == pytest.approx(together, abs=0.05)
+    together = {dtype: probabilities(requests, dtype) for dtype in ("float32", "int8")}
+    for dtype, expected in together.items():
+        assert [probabilities([one], dtype)[0] for one in requests] == pytest.approx(expected, abs=2e-4)
+    assert together["int8"] != together["float32"]
+    assert together["int8"] == pytest.approx(together["float32"], abs=0.05)
 
 
+@pytest.mark.model
 @pytest.mark.parametrize("name", ["google/flan-t5-small", "google-t5/t5-small"])
 def test_the_packed_model_computes_what_transformers_does(name):
     import torch

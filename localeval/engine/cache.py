@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 _MIGRATIONS = ("CREATE TABLE answers (key BLOB NOT NULL UNIQUE, answer BLOB NOT NULL, saved INTEGER NOT NULL)",)
 _SAVE_SECONDS = 1
-_ASIDE = ".damaged"
+_DAMAGED_SUFFIX = ".damaged"
 _KEYS_PER_QUERY = 500
 
 
@@ -73,15 +73,17 @@ class Cache:
         try:
             self._open()
         except Damaged:
-            self._start_anew()
+            self._rebuild()
 
     def find(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         found = {key: self._unsaved[key] for key in keys if key in self._unsaved}
         with self._repairing():
             for start in range(0, len(keys), _KEYS_PER_QUERY):
                 some = keys[start : start + _KEYS_PER_QUERY]
-                marks = ",".join("?" * len(some))
-                found.update(self._database.execute(f"SELECT key, answer FROM answers WHERE key IN ({marks})", some))
+                placeholders = ",".join("?" * len(some))
+                found.update(
+                    self._database.execute(f"SELECT key, answer FROM answers WHERE key IN ({placeholders})", some)
+                )
         return found
 
     def put(self, key: bytes, answer: bytes) -> None:
@@ -119,8 +121,8 @@ class Cache:
                     "DELETE FROM answers WHERE saved BETWEEN ? AND ?", (int(start), end)
                 ).rowcount
             wipe(self._database)
-        for aside in self._path.parent.glob(f"{self._path.name}*{_ASIDE}") if self._path else ():
-            aside.unlink()
+        for damaged in self._path.parent.glob(f"{self._path.name}*{_DAMAGED_SUFFIX}") if self._path else ():
+            damaged.unlink()
         return removed
 
     def close(self) -> None:
@@ -141,17 +143,19 @@ class Cache:
             if not is_damage(error):
                 raise RunIncomplete(f"Cannot use the cache {self._path}: {error}. Check its disk.") from error
             self._database.close()
-            self._start_anew()
+            self._rebuild()
 
-    def _start_anew(self) -> None:
+    def _rebuild(self) -> None:
         from filelock import FileLock
 
         assert self._path
         with FileLock(self._path.parent / "locks" / "cache"):
             # Another command may have set it aside already.
             if self._path.exists() and self._file in (None, self._path.stat().st_ino):
-                logger.warning("The cache is damaged. It is set aside as %s%s, and rebuilt.", self._path, _ASIDE)
+                logger.warning(
+                    "The cache is damaged. It is set aside as %s%s, and rebuilt.", self._path, _DAMAGED_SUFFIX
+                )
                 for suffix in ("-wal", "-shm"):
                     Path(f"{self._path}{suffix}").unlink(missing_ok=True)
-                self._path.replace(f"{self._path}{_ASIDE}")
+                self._path.replace(f"{self._path}{_DAMAGED_SUFFIX}")
             self._open()

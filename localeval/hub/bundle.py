@@ -55,12 +55,12 @@ class Bundle:
         exact = [one for one in named if (revision or "main") in (one.revision, *one.asked_as)]
         for entry in (exact if revision else exact + named)[:1]:
             for path, file in self.manifest.files.items():
-                held = self.folder / path
+                on_disk = self.folder / path
                 if f"{path}/".startswith(f"{entry.path}/") and not (
-                    held.is_file() and held.stat().st_size == file.size
+                    on_disk.is_file() and on_disk.stat().st_size == file.size
                 ):
                     raise InputError(
-                        f"{held} is missing or damaged. `localeval bundle verify {self.folder}` says what to copy."
+                        f"{on_disk} is missing or damaged. `localeval bundle verify {self.folder}` says what to copy."
                     )
             return self.folder / entry.path
         return None

@@ -36,7 +36,7 @@ def sha256(path: Path, advance: Callable[[int], None] = lambda _: None) -> str:
     return digest.hexdigest()
 
 
-def held_files(folder: Path) -> dict[str, Path]:
+def list_files(folder: Path) -> dict[str, Path]:
     """Everything but plain folders, by its path in the manifest. Links are listed, and never followed."""
     found = {}
     for parent, folders, files in os.walk(folder):
@@ -47,10 +47,10 @@ def held_files(folder: Path) -> dict[str, Path]:
     return found
 
 
-def faults(
+def check_files(
     folder: Path, files: Mapping[str, Mapping[str, Any]], advance: Callable[[int], None] = lambda _: None
 ) -> dict[str, list[str]]:
-    held = held_files(folder)
+    present = list_files(folder)
 
     def intact(path: Path, listed: Mapping[str, Any]) -> bool:
         try:
@@ -60,13 +60,13 @@ def faults(
             return False
 
     return {
-        "missing": sorted(set(map(checked_path, files)) - set(held)),
-        "changed": sorted(name for name in files if name in held and not intact(held[name], files[name])),
-        "extra": sorted(set(held) - set(files)),
+        "missing": sorted(set(map(checked_path, files)) - set(present)),
+        "changed": sorted(name for name in files if name in present and not intact(present[name], files[name])),
+        "extra": sorted(set(present) - set(files)),
     }
 
 
-def install(folder: Path, place: Path) -> None:
+def install(folder: Path, target: Path) -> None:
     manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
     wheels = {name: file for name, file in manifest["files"].items() if name.startswith("wheels/")}
     if not wheels:
@@ -74,15 +74,15 @@ def install(folder: Path, place: Path) -> None:
     wanted = manifest["python"].split(".")[:2]
     if wanted != [str(part) for part in sys.version_info[:2]]:
         sys.exit(f"The wheels are for Python {'.'.join(wanted)}. Run this with python{'.'.join(wanted)}.")
-    if folder in (place, *place.parents) or (
-        place.exists() and any(place.iterdir()) and not (place / "pyvenv.cfg").exists()
+    if folder in (target, *target.parents) or (
+        target.exists() and any(target.iterdir()) and not (target / "pyvenv.cfg").exists()
     ):
-        sys.exit(f"{place} is inside the bundle, or holds other things. Name a new folder.")
-    found = faults(folder, wheels)
+        sys.exit(f"{target} is inside the bundle, or holds other things. Name a new folder.")
+    found = check_files(folder, wheels)
     if broken := found["missing"] + found["changed"]:
         sys.exit(f"These files are missing or changed, so copy them again: {', '.join(broken)}")
-    venv.create(place, symlinks=os.name != "nt")  # With no pip, which some systems package apart: the bundle has one.
-    tools = place / ("Scripts" if os.name == "nt" else "bin")
+    venv.create(target, symlinks=os.name != "nt")  # With no pip, which some systems package apart: the bundle has one.
+    tools = target / ("Scripts" if os.name == "nt" else "bin")
     pip = next(folder / name for name in wheels if name.startswith("wheels/pip-"))
     command = [str(tools / "python"), "-I", str(pip / "pip"), "--isolated", "--disable-pip-version-check", "install"]
     command += ["--quiet", "--no-index", "--no-deps", "--force-reinstall", *(str(folder / name) for name in wheels)]

@@ -28,7 +28,7 @@ _COMMIT = re.compile(r"[0-9a-f]{40}")
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _SMALL_FILES = ["*.json", "*.model", "*.txt", "*.jinja", "*.tiktoken"]
 _WEIGHT_FORMATS = ["*.safetensors", "*pytorch_model*.bin"]
-_NOTICES = ["README.md", "LICEN[CS]E*", "NOTICE*"]
+_LICENCE_FILES = ["README.md", "LICEN[CS]E*", "NOTICE*"]
 _NOT_NEEDED = ["onnx/*", "openvino/*", "original/*", "runs/*", "consolidated*", ".*"]
 _TOKENIZERS = ("tokenizer.json", "*.model", "vocab.*", "*.tiktoken", "tekken.json")
 
@@ -95,15 +95,17 @@ class Weights:
         if self.own_folder:
             return self.own_folder
         bundle = current_bundle()
-        if bundle and (held := bundle.find(bundle.manifest.models, self.ref.model, self.ref.revision)):
-            return held
+        if bundle and (bundled := bundle.find(bundle.manifest.models, self.ref.model, self.ref.revision)):
+            return bundled
         return next(filter(_complete, snapshots(self.ref.model, self.ref.revision)), None)
 
     def needed(self, names: Iterable[str]) -> list[str]:
         """Of a repository's files, those that running the model takes, and its licence. Weights come last."""
         usable = sorted(name for name in names if not _matches(name, _NOT_NEEDED))
         small = [
-            name for name in usable if _matches(name, _SMALL_FILES + _NOTICES + ["*.py"] * self.ref.trust_remote_code)
+            name
+            for name in usable
+            if _matches(name, _SMALL_FILES + _LICENCE_FILES + ["*.py"] * self.ref.trust_remote_code)
         ]
         weights = ([name for name in usable if fnmatch(name, pattern)] for pattern in _WEIGHT_FORMATS)
         return small + next(filter(None, weights), [])

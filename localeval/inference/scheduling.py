@@ -155,6 +155,7 @@ class Batcher(Generic[Item, Result]):
             for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
                 await self._run_batch(half)
             return
+        outcome: Result | Exception
         for item, outcome in zip(batch, outcomes, strict=True):
             del self._usage[item]
             for caller in self._callers.pop(item):

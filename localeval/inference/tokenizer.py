@@ -11,7 +11,7 @@ _EVERYDAY_NAMES = {
     "{": "left brace", "}": "right brace", "<": "less than", "\\": "backslash", "^": "caret", "`": "backtick",
     "×": "times", "÷": "divided by", "±": "plus or minus", "¿": "?", "¡": "!",
 }  # fmt: skip
-_SAME_MARK = str.maketrans("‐‑‒−―‘‚„‟ʻ′″⁄", "-----''\"\"''\"/")
+_ASCII_PUNCTUATION = str.maketrans("‐‑‒−―‘‚„‟ʻ′″⁄", "-----''\"\"''\"/")
 _SUPERSCRIPT = re.compile(r"(?<=\d)[⁰¹²³⁴-⁹⁻]+")  # Tokenizers would read 10² as 102.
 _LATIN_LETTER = re.compile(r"LATIN (SMALL|CAPITAL) (?:LETTER|LIGATURE) (?:DOTLESS )?([A-Z]{1,2})(?: WITH .+)?")
 _WORD = re.compile(r"\w+")
@@ -22,7 +22,7 @@ class TokenizerCoverage:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
         self._unknown = {self.tokenizer.token_to_id(token) for token in ("<unk>", "[UNK]")}
-        self._control_tokens = SpecialTokens(
+        self._special_tokens = SpecialTokens(
             token.content for token in self.tokenizer.get_added_tokens_decoder().values()
         )
         self._known: dict[str, bool] = {}
@@ -42,7 +42,7 @@ class TokenizerCoverage:
             apart = len({word.translate(letters).lower() for word in found}) == len({word.lower() for word in found})
             if apart and len(affected) <= max(_FEW_WORDS, len(found) / 20):
                 symbols |= letters
-        return [self._control_tokens.escape(text.translate(symbols)) for text in texts]
+        return [self._special_tokens.escape(text.translate(symbols)) for text in texts]
 
     def unreadable(self, texts: list[str]) -> list[str]:
         """The characters that the model would see as unknown."""
@@ -62,8 +62,8 @@ def _spell_out(char: str) -> str | None:
         return ""
     if category[0] == "Z" or category == "Cc":
         return " "
-    if ord(char) in _SAME_MARK:
-        return char.translate(_SAME_MARK)
+    if ord(char) in _ASCII_PUNCTUATION:
+        return char.translate(_ASCII_PUNCTUATION)
     if name and (category[0] in "SP" or category == "No"):
         return f" {_EVERYDAY_NAMES.get(char, name.lower())} "
     return None

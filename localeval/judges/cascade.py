@@ -41,8 +41,10 @@ class Cascade:
 
     async def _verify(self, request: Verify) -> list[Verdict]:
         sure: dict[str, Verdict] = {}
-        with suppress(RequestFailed):  # What the first cannot read, it is unsure of.
-            sure = {one.statement: one for one in await self._first.answer(request) if self._is_sure(one.probability)}
+        with suppress(RequestFailed):  # What the first judge cannot read goes to the second.
+            sure = {
+                one.statement: one for one in await self._first.answer(request) if self._is_confident(one.probability)
+            }
         if doubtful := [statement for statement in request.statements if statement not in sure]:
             later = await self._second.answer(replace(request, statements=doubtful))
             sure |= {verdict.statement: replace(verdict, passed_on=True) for verdict in later}
@@ -51,11 +53,11 @@ class Cascade:
     async def _choose(self, request: Choose) -> Choice:
         with suppress(RequestFailed):
             choice: Choice = await self._first.answer(request)
-            shares = choice.probabilities or {}
-            if shares and self._is_sure(shares[request.labels[0]] if len(shares) == 2 else max(*shares.values(), 0.5)):
+            found = choice.probabilities or {}
+            if found and self._is_confident(found[request.labels[0]] if len(found) == 2 else max(*found.values(), 0.5)):
                 return choice
         later: Choice = await self._second.answer(request)
         return replace(later, passed_on=True)
 
-    def _is_sure(self, probability: float | None) -> bool:
+    def _is_confident(self, probability: float | None) -> bool:
         return probability is not None and not self._doubt[0] < probability < self._doubt[1]

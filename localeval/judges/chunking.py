@@ -1,4 +1,4 @@
-"""Puts a question to evidence of any length, piece by piece. Every judge reads this way."""
+"""Reads evidence of any length in chunks that fit a model. Every judge uses this."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ Answer = TypeVar("Answer")
 
 _CLEAR_MATCH = 0.6
 _CANDIDATES = 2
-_LARGEST_WAVE = 16
+_MAX_PARALLEL_CHUNKS = 16
 _FOCUS_FRACTION = 0.6
 
 
@@ -27,7 +27,7 @@ async def verify_in_chunks(
     evidence = Evidence(request.evidence)
     chunks = evidence.chunks(tokens)
     focus_tokens = int(tokens * _FOCUS_FRACTION) if focus_tokens is None else focus_tokens
-    # A first look at less text is cheaper and surer, unless all of it is hardly longer.
+    # Reading a short excerpt first is cheaper and more accurate, unless the whole text is hardly longer.
     long = len(chunks) > 1 or sum(map(evidence.size, chunks)) > 2 * focus_tokens
 
     async def verify(statement: str) -> Verdict:
@@ -43,16 +43,16 @@ async def verify_in_chunks(
         read: list[Verdict] = []
         done = 0
         while done < len(order):
-            wave = order[done : done + min(max(done, 1), _LARGEST_WAVE)]
-            done += len(wave)
-            for found in await gather(_read(evidence, chunk, lambda texts: check(statement, texts)) for chunk in wave):
+            batch = order[done : done + min(max(done, 1), _MAX_PARALLEL_CHUNKS)]
+            done += len(batch)
+            for found in await gather(_read(evidence, chunk, lambda texts: check(statement, texts)) for chunk in batch):
                 for chunk, verdict in found:
                     if verdict.supported and request.locate:
                         return replace(verdict, passage=await _locate(evidence, chunk, statement, check))
                     if verdict.supported:
                         return verdict
                     read.append(verdict)
-        # The likeliest piece says whether it is contradicted: far ones would only add false alarms.
+        # Only the most relevant chunk decides whether it is contradicted, since the others add false alarms.
         probabilities = [verdict.probability for verdict in read if verdict.probability is not None]
         return replace(read[0], probability=max(probabilities, default=None), unread_characters=unread)
 
@@ -75,7 +75,7 @@ async def choose_in_chunks(request: Choose, choose: Callable[[str | None], Await
 async def _read(
     evidence: Evidence, chunk: Chunk, ask: Callable[[list[str]], Awaitable[Answer]]
 ) -> list[tuple[Chunk, Answer]]:
-    """Asks about a piece or, if the model finds it too long, about smaller ones that cover it."""
+    """Asks about a chunk or, if the model finds it too long, about smaller ones that cover it."""
     try:
         return [(chunk, await ask(evidence.texts(chunk)))]
     except TooLong:
@@ -86,18 +86,16 @@ async def _read(
 
 
 async def _locate(evidence: Evidence, chunk: Chunk, statement: str, check: Check) -> Passage:
-    """The passage within a supporting piece: by shared words where they are clear, else with the judge's help."""
-    window, share = evidence.best_match(statement, chunk)
-    if share >= _CLEAR_MATCH:
+    """The passage within a supporting chunk: by shared words where they are clear, else with the judge's help."""
+    window, overlap = evidence.best_match(statement, chunk)
+    if overlap >= _CLEAR_MATCH:
         return evidence.passage(window)
-    stretches = evidence.ranked(statement, evidence.stretches(chunk))
-    if share >= _CLEAR_MATCH / 2:  # The words narrow it down, so the judge need not read every context again.
-        stretches = [evidence.best_match(statement, one)[0] for one in stretches[:_CANDIDATES]]
-    stretch = stretches[0]
-    if len(stretches) > 1:
-        verdicts = await gather(check(statement, evidence.texts(one)) for one in stretches)
-        stretch, _ = max(
-            zip(stretches, verdicts, strict=True), key=lambda pair: (pair[1].supported, pair[1].probability or 0)
-        )
-    window, share = evidence.best_match(statement, stretch)
-    return evidence.passage(window if share >= _CLEAR_MATCH / 2 else stretch)
+    spans = evidence.ranked(statement, evidence.spans(chunk))
+    if overlap >= _CLEAR_MATCH / 2:  # The words narrow it down, so the judge need not read every context again.
+        spans = [evidence.best_match(statement, one)[0] for one in spans[:_CANDIDATES]]
+    span = spans[0]
+    if len(spans) > 1:
+        verdicts = await gather(check(statement, evidence.texts(one)) for one in spans)
+        span, _ = max(zip(spans, verdicts, strict=True), key=lambda pair: (pair[1].supported, pair[1].probability or 0))
+    window, overlap = evidence.best_match(statement, span)
+    return evidence.passage(window if overlap >= _CLEAR_MATCH / 2 else span)

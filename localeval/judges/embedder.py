@@ -17,7 +17,7 @@ from localeval.judges.settings import Settings
 
 ADAPTER_VERSION = "1"  # Raise it with any change here that can change a vector.
 
-_MOST_UNREADABLE = 0.2
+_MAX_UNREADABLE_FRACTION = 0.2
 _LONGEST_CHUNK = 2048
 
 
@@ -36,13 +36,13 @@ class Embedder:
             self._encode, lambda chunk: chunk.tokens + 2, batch_tokens(on_cpu=4096)
         )
         self._model: Any = None
-        self._room = 0
+        self._max_tokens = 0
 
     def fingerprint(self, templates: Iterable[str] = ()) -> Signature:
         return {"embedder": f"{self._weights.identity},{self._dtype},v{ADAPTER_VERSION}"}
 
     async def answer(self, request: Request) -> Any:
-        """The mean of the vectors of a text's pieces, weighted by their length."""
+        """The mean of the vectors of a text's chunks, weighted by their length."""
         assert isinstance(request, Embed)
         # The model's tokenizer has state, so it is used only on the thread that encodes.
         chunks = await run_in_thread(self._chunks, await self._coverage.get(), request.text)
@@ -58,15 +58,15 @@ class Embedder:
         [text] = coverage.rewrite([text])
         unreadable = coverage.unreadable([text])
         # To a model that cannot read them, any two texts look the same.
-        if sum(map(text.count, unreadable)) > _MOST_UNREADABLE * len(text):
+        if sum(map(text.count, unreadable)) > _MAX_UNREADABLE_FRACTION * len(text):
             raise RequestFailed(
                 f"{self._weights.name} cannot read {name_characters(unreadable)}. Use another --embedder"
             )
         offsets = coverage.tokenizer.encode(text, add_special_tokens=False).offsets
-        if len(offsets) <= self._room:
+        if len(offsets) <= self._max_tokens:
             return [_Chunk(text, len(offsets))]
-        # A piece that starts inside a word may take a few more tokens than it did in the whole.
-        count = -(-len(offsets) // (self._room - 4))
+        # A chunk that starts inside a word may take a few more tokens than it did in the whole.
+        count = -(-len(offsets) // (self._max_tokens - 4))
         cuts = [0, *(offsets[len(offsets) * number // count][0] for number in range(1, count)), len(text)]
         return [_Chunk(text[start:end], len(offsets) // count) for start, end in pairwise(cuts)]
 
@@ -80,7 +80,7 @@ class Embedder:
             coverage = TokenizerCoverage(self._model.tokenizer.backend_tokenizer)
         prefix = self._model.prompts.get(self._model.default_prompt_name) or ""
         window = min(self._model.max_seq_length or _LONGEST_CHUNK, _LONGEST_CHUNK)
-        self._room = window - len(coverage.tokenizer.encode(prefix).ids)
+        self._max_tokens = window - len(coverage.tokenizer.encode(prefix).ids)
         return coverage
 
     def _encode(self, chunks: list[_Chunk]) -> list[Any]:

@@ -13,7 +13,6 @@ from localeval.scoring.steps import (
     ask_about,
     best_of,
     both_decline,
-    chance,
     check_claims,
     check_in_contexts,
     identical_reference,
@@ -22,6 +21,7 @@ from localeval.scoring.steps import (
     score_unanswerable,
     side_by_side,
     strongest,
+    yes_probability,
 )
 from localeval.text.evidence import closest_text
 from localeval.text.statements import says_nothing
@@ -93,7 +93,7 @@ def relevance(row: Row) -> Steps[Score]:
     passed = choice.label == "yes"
     finding = "addresses" if passed else "does not address"
     evidence = f'The response {finding} the question. Its closest text: "{closest_text(question, [response])}"'
-    return grade(passed, chance(choice), choice.reason or evidence, model=choice.model)
+    return grade(passed, yes_probability(choice), choice.reason or evidence, model=choice.model)
 
 
 @metric(version=2, needs=("response", "retrieved_contexts"), uses=["judge"], bounds=UNIT)
@@ -134,4 +134,4 @@ def retrieval_relevance(row: Row) -> Steps[Score]:
         f"Context {index} bears on the question" if passed else f"No context bears on the question, not even {index}"
     )
     evidence = best.reason or f'"{closest_text(row.user_input or "", [contexts[index]])}"'
-    return grade(passed, chance(best), f"{finding}: {evidence}", contexts=listed_contexts("relevant", choices))
+    return grade(passed, yes_probability(best), f"{finding}: {evidence}", contexts=listed_contexts("relevant", choices))

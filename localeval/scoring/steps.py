@@ -157,13 +157,13 @@ def ask_about(passage: str, question: Template) -> Steps[Choice]:
     return choice
 
 
-def chance(choice: Choice) -> float | None:
+def yes_probability(choice: Choice) -> float | None:
     """The probability of yes."""
     return choice.probabilities["yes"] if choice.probabilities else None
 
 
 def strongest(choices: Iterable[Choice]) -> Choice:
-    return max(choices, key=lambda choice: (choice.label == "yes", chance(choice) or 0))
+    return max(choices, key=lambda choice: (choice.label == "yes", yes_probability(choice) or 0))
 
 
 def listed_contexts(quality: str, choices: Iterable[Choice]) -> list[dict[str, Any]]:
@@ -172,7 +172,7 @@ def listed_contexts(quality: str, choices: Iterable[Choice]) -> list[dict[str, A
         {
             "context": index,
             quality: choice.label == "yes",
-            "probability": chance(choice),
+            "probability": yes_probability(choice),
             "model": choice.model,
             **({"passed_on": True} if choice.passed_on else {}),
             **({"reason": choice.reason} if choice.reason is not None else {}),

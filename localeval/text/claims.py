@@ -75,7 +75,7 @@ _REFERRAL = re.compile(
     r"|(?:can|could|would|do|is there) (?:you|I|anything)[^\d]{0,150}\?$",
     re.IGNORECASE,
 )
-_TURN = re.compile(
+_CONTRAST = re.compile(
     r",? (?:but|however,?|although|though|pero|aber|mais) |[;:] |, so | [-–] |—|，(?:但是?)?"
     r"|(?:, and | because | since | \()(?=.{0,200}\d\d)"  # With a figure, it is more than an excuse.
     r"|, (?=I (?:think|believe|guess)|probably|maybe|perhaps|it(?: is|'s| was| might| may| could) )",
@@ -101,11 +101,11 @@ _LONGEST_REFUSAL = 2000
 
 def claim_in(sentence: str) -> str:
     """What a sentence claims, without apology, refusal or pointers to its source. Empty if it claims nothing."""
-    sentence = _bare(sentence)
+    sentence = _stripped(sentence)
     if _PLEASANTRY.fullmatch(sentence):
         return ""
     if _declines(sentence):  # "I don't know the day, but it was in May" still makes a claim.
-        _, *rest = _TURN.split(sentence, maxsplit=1)
+        _, *rest = _CONTRAST.split(sentence, maxsplit=1)
         return claim_in(rest[0]) if rest and not _REFERRAL.match(rest[0]) else ""
     return sentence
 
@@ -119,7 +119,7 @@ def is_refusal(text: str) -> bool:
 def _is_short_refusal(text: str) -> bool:
     declined = False
     for sentence in sentences(text):
-        bare = _bare(sentence)
+        bare = _stripped(sentence)
         if _declines(bare):
             declined = True
         elif declined and _REFERRAL.match(bare):
@@ -142,6 +142,6 @@ def _declines(sentence: str) -> bool:
     return not (len(long_words) > 2 and all(word[0].isupper() for word in long_words) and not sentence.isupper())
 
 
-def _bare(sentence: str) -> str:
+def _stripped(sentence: str) -> str:
     sentence = _CONNECTIVE.sub("", " ".join(sentence.replace("’", "'").split()))
     return _APOLOGY.sub("", _ATTRIBUTION.sub("", _APOLOGY.sub("", sentence))).strip()

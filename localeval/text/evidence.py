@@ -1,4 +1,4 @@
-"""Divides evidence into pieces that fit a model, and finds the sentences that bear on a statement."""
+"""Divides evidence into chunks that fit a model, and finds the sentences that are relevant to a statement."""
 
 import math
 import sys
@@ -14,7 +14,7 @@ from localeval.text.words import estimate_tokens, terms
 Chunk: TypeAlias = tuple[int, ...]
 """Some of the evidence's sentences, by number, in their order."""
 
-_OVERLAP_SHARE = 0.2
+_OVERLAP_FRACTION = 0.2
 _PASSAGE_SENTENCES = 3
 
 
@@ -31,7 +31,7 @@ class Evidence:
         self._sizes = [estimate_tokens(sentence.text) for sentence in self._sentences]
 
     def chunks(self, tokens: int, within: Chunk | None = None) -> list[Chunk]:
-        """Overlapping pieces of at most about `tokens` each, which together hold every sentence."""
+        """Overlapping chunks of at most about `tokens` each, which together hold every sentence."""
         chunks: list[Chunk] = []
         current: list[int] = []
         size = 0
@@ -78,12 +78,12 @@ class Evidence:
         return tuple(sorted(chosen))
 
     def ranked(self, statement: str, chunks: Sequence[Chunk]) -> list[Chunk]:
-        """The pieces, the likeliest to bear on a statement first."""
+        """The chunks, the most relevant to a statement first."""
         scores = self._scores(statement)
         return sorted(chunks, key=lambda chunk: -max(scores.get(number, 0) for number in chunk))
 
-    def stretches(self, chunk: Chunk) -> list[Chunk]:
-        """A piece's unbroken runs of sentences."""
+    def spans(self, chunk: Chunk) -> list[Chunk]:
+        """A chunk's unbroken runs of sentences."""
         runs: list[list[int]] = []
         for number in chunk:
             if runs and self._adjacent(runs[-1][-1], number):
@@ -92,35 +92,35 @@ class Evidence:
                 runs.append([number])
         return [tuple(run) for run in runs]
 
-    def passage(self, stretch: Chunk) -> Passage:
-        first, last = self._sentences[stretch[0]], self._sentences[stretch[-1]]
+    def passage(self, span: Chunk) -> Passage:
+        first, last = self._sentences[span[0]], self._sentences[span[-1]]
         return Passage(first.context, first.start, last.end, self._texts[first.context][first.start : last.end])
 
     def texts(self, chunk: Chunk) -> list[str]:
-        return [self.passage(stretch).text for stretch in self.stretches(chunk)]
+        return [self.passage(span).text for span in self.spans(chunk)]
 
     def best_match(self, statement: str, chunk: Chunk) -> tuple[Chunk, float]:
-        """The few neighbouring sentences that hold most of a statement's terms, and the share that they hold."""
+        """The few neighbouring sentences that hold most of a statement's terms, and the fraction that they hold."""
         wanted = terms(statement)
 
-        def share(window: Chunk) -> float:
+        def coverage(window: Chunk) -> float:
             return len(wanted & frozenset().union(*(self._terms[number] for number in window))) / max(len(wanted), 1)
 
         windows = [
-            stretch[start : start + length]
-            for stretch in self.stretches(chunk)
+            span[start : start + length]
+            for span in self.spans(chunk)
             for length in range(1, _PASSAGE_SENTENCES + 1)
-            for start in range(len(stretch) - length + 1)
+            for start in range(len(span) - length + 1)
         ]
-        best = max(windows, key=lambda window: share(window) - 0.15 * len(window))
-        return best, share(best)
+        best = max(windows, key=lambda window: coverage(window) - 0.15 * len(window))
+        return best, coverage(best)
 
     def _overlap(self, chunk: list[int], tokens: int, room: int) -> list[int]:
-        """The end of a piece that the next one repeats: at least a sentence, if there is room."""
+        """The end of a chunk that the next one repeats: at least a sentence, if there is room."""
         kept: list[int] = []
         for number in reversed(chunk[1:]):
             size = self.size([number, *kept])
-            if size > room or (kept and size > tokens * _OVERLAP_SHARE):
+            if size > room or (kept and size > tokens * _OVERLAP_FRACTION):
                 break
             kept.insert(0, number)
         return kept
@@ -133,9 +133,9 @@ class Evidence:
         """For each sentence that shares terms with a statement, their weight. Rare terms weigh more."""
         scores: dict[int, float] = defaultdict(float)
         for term in sorted(terms(statement)):
-            holders = self._holders.get(term, [])
-            for number in holders:
-                scores[number] += math.log(1 + len(self._sentences) / len(holders))
+            postings = self._postings.get(term, [])
+            for number in postings:
+                scores[number] += math.log(1 + len(self._sentences) / len(postings))
         return dict(scores)
 
     @cached_property
@@ -147,12 +147,12 @@ class Evidence:
         return [terms(sentence.text) for sentence in self._sentences]
 
     @cached_property
-    def _holders(self) -> dict[str, list[int]]:
-        holders = defaultdict(list)
+    def _postings(self) -> dict[str, list[int]]:
+        postings = defaultdict(list)
         for number, found in enumerate(self._terms):
             for term in found:
-                holders[term].append(number)
-        return holders
+                postings[term].append(number)
+        return postings
 
 
 def divide(text: str, tokens: int) -> list[str]:

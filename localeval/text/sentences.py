@@ -23,7 +23,7 @@ _BEFORE_A_NUMBER = re.compile(
 _MAY_END_A_SENTENCE = re.compile(r"[^\W\d]|(?:[^\W\d]{1,2}\.)+[^\W\d]|inc|ltd|co|corp|bros|jr|sr|etc|al", re.IGNORECASE)
 _OPENS_A_SENTENCE = re.compile(r"The|It|Its|He|She|They|This|That|These|There|We|You|In|If|However|But|His|Her")
 _GERMAN_MONTH = re.compile(r"Januar|Februar|März|Mai|Juni|Juli|Oktober|Dezember|April|August|September|November")
-_PAUSES = (re.compile(r"[;:；]\s*"), re.compile(r",\s+|[，、]"), re.compile(r"\s+"))
+_BREAKS = (re.compile(r"[;:；]\s*"), re.compile(r",\s+|[，、]"), re.compile(r"\s+"))
 
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:
@@ -63,7 +63,7 @@ def _ends_a_sentence(text: str, start: int, end: re.Match[str], line_end: int) -
 
 
 def _bounded(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """Trims a span, and halves one that is too long at the pause nearest its middle."""
+    """Trims a span, and halves one that is too long at the break nearest its middle."""
     span = text[start:end]
     start += len(span) - len(span.lstrip())
     span = span.strip()
@@ -75,9 +75,9 @@ def _bounded(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     middle = len(span) // 2
     reach = min(len(span) // 4, 200)
     cut = middle
-    for pause in _PAUSES:
-        if places := [found.end() for found in pause.finditer(span, middle - reach, middle + reach)]:
-            cut = min(places, key=lambda place: abs(place - middle))
+    for pattern in _BREAKS:
+        if offsets := [found.end() for found in pattern.finditer(span, middle - reach, middle + reach)]:
+            cut = min(offsets, key=lambda offset: abs(offset - middle))
             break
     yield from _bounded(text, start, start + cut)
     yield from _bounded(text, start + cut, start + len(span))

@@ -22,7 +22,7 @@ _MAY_BE_SEVERAL = re.compile(
     r"|\b(?:and|or|but|nor|which|who|whose|where|while|whereas|because|although|though|since|as well as)\b",
     re.IGNORECASE,
 )
-_POINTER = re.compile(
+_ANAPHOR = re.compile(
     r"\b(?:he|she|it|they|him|her|them|his|its|their|this|these|those|such|former|latter)\b|^that\b", re.IGNORECASE
 )
 _LONGEST_PLAIN = 20
@@ -92,12 +92,12 @@ def _clauses(sentence: str) -> list[str]:
 def is_one_statement(sentence: str, alone: bool) -> bool:
     """Whether a sentence surely needs no splitting or rewording. A fragment passes only `alone`, as a bare answer."""
     count = len(words(sentence))
-    if _MAY_BE_SEVERAL.search(sentence.rstrip(".")) or points_back(sentence) or count > _LONGEST_PLAIN:
+    if _MAY_BE_SEVERAL.search(sentence.rstrip(".")) or refers_back(sentence) or count > _LONGEST_PLAIN:
         return False
     if alone and count <= _SHORTEST_CLAUSE:
         return ". " not in sentence
     return count >= _SHORTEST_CLAUSE and sentence.isascii() and sentence.endswith(".") and not seems_foreign(sentence)
 
 
-def points_back(sentence: str) -> bool:
-    return bool(_POINTER.search(sentence))
+def refers_back(sentence: str) -> bool:
+    return bool(_ANAPHOR.search(sentence))

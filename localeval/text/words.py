@@ -32,14 +32,14 @@ def terms(text: str) -> frozenset[str]:
 
 
 def seems_foreign(text: str) -> bool:
-    """Whether its little words are those of another European language, more than of English."""
+    """Whether its stop words are those of another European language, more than of English."""
     found = words(text)
     foreign, english = (sum(map(bool, map(kind.fullmatch, found))) for kind in (_FOREIGN_FUNCTION_WORD, _FUNCTION_WORD))
     return foreign > english
 
 
 def estimate_tokens(text: str) -> int:
-    """A generous guess that needs no tokenizer. A model that counts more says so, and gets smaller pieces."""
+    """A generous guess that needs no tokenizer. A model that counts more says so, and gets smaller chunks."""
     beyond_ascii = len(text.encode(errors="replace")) - len(text)
     return 1 + int(len(text) / 3.5 + beyond_ascii / 2)
 

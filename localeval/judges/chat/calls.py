@@ -1,4 +1,4 @@
-"""Gets a valid reply from a chat model, or fails: no reply is used unread."""
+"""Gets a valid reply from a chat model, or fails. Every reply is validated."""
 
 import json
 import re
@@ -27,7 +27,7 @@ _TOKENS_PER_LINE = 12  # Enough to spell a line out letter by letter.
 _TRIES = ((1, 0.0), (2, 0.5), (3, 2.0))
 
 
-class Unusable(RequestFailed):
+class InvalidReply(RequestFailed):
     """The reply was cut or invalid."""
 
 
@@ -55,7 +55,7 @@ class ChatCalls:
         return await self.generate(await self.call(render(form), budget, schema=schema, labels=labels), read)
 
     async def pick_each(self, parts: Parts, labels: tuple[str, ...], count: int) -> list[Choice]:
-        """So many labels in one reply, on numbered lines. The grammar holds the numbers, so none can be lost."""
+        """`count` labels in one reply, on numbered lines. The grammar holds the numbers, so none can be lost."""
         name = (await self.model.capabilities()).name
         pattern = numbered_lines(labels, count)
 
@@ -86,10 +86,10 @@ class ChatCalls:
                     return read(reply)
                 except (ValueError, LookupError, TypeError) as error:
                     problem = f"was not valid ({' '.join(str(error).split())[:200]})"
-                    call = self._reminded(first)
-        raise Unusable(f"The judge's reply {problem}, on the last of {tries} tries: {reply.text[:80]!r}")
+                    call = self._with_reminder(first)
+        raise InvalidReply(f"The judge's reply {problem}, on the last of {tries} tries: {reply.text[:80]!r}")
 
-    def _reminded(self, call: Call) -> Call:
+    def _with_reminder(self, call: Call) -> Call:
         """A greedy model that ignores the grammar would repeat itself to the same prompt."""
         *earlier, (role, text) = call.messages
         reminder = self.templates.render("retry", schema=call.schema, labels=call.labels)[0][1]

@@ -11,13 +11,15 @@ from localeval.core.backend import request_context
 from localeval.core.signature import Signature
 from localeval.inference.special_tokens import SpecialTokens
 
-UNSTATED_WINDOW = 4096
-PAST_THE_WINDOW = re.compile(r"context (?:length|size|window)|maximum (?:model|context)|too long|too many tokens", re.I)
+DEFAULT_WINDOW = 4096
+CONTEXT_OVERFLOW = re.compile(
+    r"context (?:length|size|window)|maximum (?:model|context)|too long|too many tokens", re.I
+)
 
 
 @dataclass(frozen=True)
 class Call:
-    """One greedy generation, held to JSON under `schema`, or else to `pattern`, or else to one of the `labels`."""
+    """One greedy generation, constrained to JSON under `schema`, else to `pattern`, else to one of the `labels`."""
 
     messages: tuple[tuple[str, str], ...]
     max_tokens: int
@@ -47,7 +49,7 @@ class Capabilities:
     name: str
     window: int
     special_tokens: SpecialTokens
-    bare_labels: bool = True  # Whether it can be held to a label with no JSON around it.
+    bare_labels: bool = True  # Whether it can be constrained to a label with no JSON around it.
 
 
 class ChatModel(Protocol):
@@ -80,7 +82,7 @@ def numbered_lines(labels: Sequence[str], count: int) -> str:
 
 
 def label_probabilities(completion: Completion, at: int, label: str, labels: Sequence[str]) -> dict[str, float] | None:
-    """Each label's share of the probability at the token where a label begins, `at` that place in the reply."""
+    """Each label's probability, read from the token at the offset `at` in the reply, where the label begins."""
     written = "".join(token.text for token in completion.tokens)
     start = written.rfind(completion.text[at:].rstrip())
     if start < 0:
@@ -98,7 +100,7 @@ def label_probabilities(completion: Completion, at: int, label: str, labels: Seq
             if opening and (name.startswith(opening) or opening.startswith(f'{name}"')):
                 mass[candidate] += math.exp(log_probability)
     total = sum(mass.values())
-    return {name: round(share / total, 4) for name, share in mass.items()} if mass[label] else None
+    return {name: round(value / total, 4) for name, value in mass.items()} if mass[label] else None
 
 
 def read_completion(reply: Any) -> Completion:

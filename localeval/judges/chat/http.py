@@ -24,7 +24,7 @@ from tenacity import (
 
 from localeval.core.backend import request_context
 from localeval.core.errors import InputError, RequestFailed, RunIncomplete, TooLong
-from localeval.judges.chat.completion import PAST_THE_WINDOW
+from localeval.judges.chat.completion import CONTEXT_OVERFLOW
 
 _RETRIES = 6
 _EXPONENTIAL = wait_exponential(multiplier=0.25, max=8) + wait_random(0, 0.125)
@@ -111,7 +111,7 @@ class _Replica:
 
 
 class Connection:
-    """To one server, or to replicas that share the load and cover for each other. It belongs to one event loop."""
+    """To one server, or to replicas that share the load and fail over to each other. It belongs to one event loop."""
 
     def __init__(self, *addresses: Address) -> None:
         private = addresses[0].socket is not None
@@ -221,7 +221,7 @@ class Connection:
             return InputError(f"The judge at {self.name} wants a key ({problem}). Put it in LOCALEVAL_API_KEY.")
         if status in (404, 405) or status < 400:
             return InputError(f"The judge at {self.name} gave {problem}. Check the URL, which often ends in /v1.")
-        if status == 413 or PAST_THE_WINDOW.search(problem):
+        if status == 413 or CONTEXT_OVERFLOW.search(problem):
             return TooLong(f"The prompt is past the judge's window ({problem})")
         return Rejected(f"The judge refused this request ({problem})")
 

@@ -13,7 +13,7 @@ from localeval.core.errors import RequestFailed, RunIncomplete, TooLong
 from localeval.core.requests import Ask, Choice, Choose, Request, Split, Template, Verdict, VerdictLabel, Verify
 from localeval.core.signature import Signature
 from localeval.inference.scheduling import PrioritySemaphore, gather
-from localeval.judges.chat.calls import ChatCalls, Parts, Unusable
+from localeval.judges.chat.calls import ChatCalls, InvalidReply, Parts
 from localeval.judges.chat.completion import ChatModel, Completion
 from localeval.judges.chat.splitting import split_by_model
 from localeval.judges.chunking import choose_in_chunks, verify_in_chunks
@@ -27,7 +27,7 @@ ADAPTER_VERSION = "chat3"  # Raise it with any change here, or in what it calls,
 _VERDICTS: dict[str, VerdictLabel] = {"yes": "supported", "no": "contradicted", "unknown": "not_stated"}
 _FAILURES_IN_A_ROW = 100
 _INSTRUCTION_TOKENS = 768
-_MOST_IN_ONE_REPLY = 9  # Each count is a grammar to compile.
+_MAX_JOINT_VERDICTS = 9  # Each count is a grammar to compile.
 
 
 class ChatJudge:
@@ -38,7 +38,7 @@ class ChatJudge:
         self._templates = templates
         self._failures = 0
         # Enough to keep the model busy. Prompts rendered for thousands more would only burden the garbage collector.
-        self._in_hand = PrioritySemaphore(2 * model.concurrency)
+        self._semaphore = PrioritySemaphore(2 * model.concurrency)
 
     def fingerprint(self, templates: Iterable[str] = ()) -> Signature:
         used = ["split", "verify", "choose", "ask", "retry", *(["verify_jointly"] if self._joint else []), *templates]
@@ -53,7 +53,7 @@ class ChatJudge:
 
     async def answer(self, request: Request) -> Any:
         try:
-            async with self._in_hand:
+            async with self._semaphore:
                 answer = await self._answer(request)
         except RequestFailed as error:
             self._failures += not isinstance(error, TooLong)
@@ -63,7 +63,7 @@ class ChatJudge:
             raise RunIncomplete(
                 f"{_FAILURES_IN_A_ROW} requests in a row failed, so check the judge. The last: {error}"
             ) from None
-        if not isinstance(request, Split):  # Many a split needs no model, and so says nothing of it.
+        if not isinstance(request, Split):  # Many splits need no model, so they do not show that it works.
             self._failures = 0
         return answer
 
@@ -83,7 +83,7 @@ class ChatJudge:
         await self._model.close()
 
     async def _verify(self, request: Verify) -> list[Verdict]:
-        room = await self._room(request.question or "")
+        tokens = await self._evidence_tokens(request.question or "")
         known: dict[tuple[str, ...], Choice] = {}
 
         async def check(statement: str, texts: list[str]) -> Verdict:
@@ -100,17 +100,17 @@ class ChatJudge:
             parts = self._templates.render(
                 "verify_jointly", statements=statements, evidence=texts, question=request.question
             )
-            with suppress(Unusable, TooLong):  # Then each is asked about alone.
+            with suppress(InvalidReply, TooLong):  # Then each is asked about alone.
                 choices = await self._calls.pick_each(parts, tuple(_VERDICTS), len(statements))
                 known.update(((one, *texts), choice) for one, choice in zip(statements, choices, strict=True))
 
         statements = request.statements
         if self._joint and len(statements) > 1 and not request.explain:
             evidence = Evidence(request.evidence)
-            if len(chunks := evidence.chunks(room)) == 1:
-                groups = math.ceil(len(statements) / _MOST_IN_ONE_REPLY)
+            if len(chunks := evidence.chunks(tokens)) == 1:
+                groups = math.ceil(len(statements) / _MAX_JOINT_VERDICTS)
                 await gather(check_jointly(statements[n::groups], evidence.texts(chunks[0])) for n in range(groups))
-        return await verify_in_chunks(request, check, room)
+        return await verify_in_chunks(request, check, tokens)
 
     async def _choose(self, request: Choose) -> Choice:
         prompt = self._prompt(request.prompt)
@@ -126,10 +126,10 @@ class ChatJudge:
                 return self._templates.render("choose", prompt=prompt, passage=passage, options=meaning, form=form)
 
             choice = await self._calls.pick(render, keys, request.explain)
-            shares = choice.probabilities and {meaning[key]: share for key, share in choice.probabilities.items()}
-            return replace(choice, label=meaning[choice.label], probabilities=shares)
+            by_label = choice.probabilities and {meaning[key]: value for key, value in choice.probabilities.items()}
+            return replace(choice, label=meaning[choice.label], probabilities=by_label)
 
-        return await choose_in_chunks(request, choose, await self._room(prompt))
+        return await choose_in_chunks(request, choose, await self._evidence_tokens(prompt))
 
     async def _ask(self, request: Ask) -> str:
         schema = json.dumps(request.schema.model_json_schema(), ensure_ascii=False)
@@ -142,7 +142,7 @@ class ChatJudge:
 
         return await self._calls.generate(call, read)
 
-    async def _room(self, fixed_text: str) -> int:
+    async def _evidence_tokens(self, fixed_text: str) -> int:
         """The tokens that the window leaves for evidence."""
         window = (await self._model.capabilities()).window
         return max(window - _INSTRUCTION_TOKENS - estimate_tokens(fixed_text), 128)

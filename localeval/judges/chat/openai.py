@@ -16,7 +16,7 @@ from localeval.inference.event_loop import judge_loop, run_on_loop
 from localeval.inference.scheduling import Lazy, PrioritySemaphore, gather
 from localeval.inference.special_tokens import SpecialTokens
 from localeval.judges.chat.completion import (
-    UNSTATED_WINDOW,
+    DEFAULT_WINDOW,
     Call,
     Capabilities,
     Completion,
@@ -184,13 +184,13 @@ class ServerModel:
             bare_labels = await self._honours(bare, listing.model)
         if self._settings.joint_verdicts:
             await self._require_pattern(replace(bare, pattern=numbered_lines(_PROBE_LABELS, 1)), listing.model)
-        return Capabilities(listing.model, min(stated or [UNSTATED_WINDOW]), special_tokens, bare_labels)
+        return Capabilities(listing.model, min(stated or [DEFAULT_WINDOW]), special_tokens, bare_labels)
 
     async def _require_pattern(self, call: Call, model: str) -> None:
         with suppress(Rejected, ServerDown):  # A grammar that does not compile can give a bare 500.
             if await self._honours(call, model):
                 return
-        raise InputError(f"The judge {model} cannot be held to a regular expression. Take out joint_verdicts.")
+        raise InputError(f"The judge {model} cannot be constrained to a regular expression. Take out joint_verdicts.")
 
     async def _probe(self, model: str) -> None:
         """Finds the dialect, and checks that the server honours a schema."""

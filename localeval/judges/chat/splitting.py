@@ -1,4 +1,4 @@
-"""Has a chat model split a text into statements. Writing is what costs, so it gets only the sentences that need it."""
+"""Has a chat model split a text into statements. Generation is slow, so only sentences that need it are sent."""
 
 import json
 import re
@@ -9,11 +9,11 @@ from itertools import chain, takewhile
 from localeval.core.errors import TooLong
 from localeval.core.requests import Split
 from localeval.inference.scheduling import gather
-from localeval.judges.chat.calls import ChatCalls, Unusable
+from localeval.judges.chat.calls import ChatCalls, InvalidReply
 from localeval.judges.chat.completion import Completion, object_schema
 from localeval.text.claims import claim_in
 from localeval.text.sentences import sentence_spans
-from localeval.text.statements import is_one_statement, points_back
+from localeval.text.statements import is_one_statement, refers_back
 from localeval.text.words import estimate_tokens, terms
 
 Span = tuple[int, int]
@@ -37,7 +37,7 @@ async def split_by_model(calls: ChatCalls, request: Split) -> list[str]:
     # Only the ends are left out. The judge needs what lies between, and all that follows a lead-in, to read the rest.
     rest = list(claims) or spans
     head = list(takewhile(is_plain, claims))
-    if head and len(head) < len(claims) and points_back(claims[rest[len(head)]]):
+    if head and len(head) < len(claims) and refers_back(claims[rest[len(head)]]):
         head.pop()
     tail = [] if _LEAD_IN.search(text) else list(takewhile(is_plain, reversed(list(claims)[len(head) :])))[::-1]
     rest = rest[len(head) : len(rest) - len(tail)]
@@ -46,7 +46,7 @@ async def split_by_model(calls: ChatCalls, request: Split) -> list[str]:
 
 
 async def _split(calls: ChatCalls, request: Split, spans: Sequence[Span], may_be_empty: bool = False) -> list[str]:
-    """The statements of some of a text's sentences. A long stretch, or one whose reply was cut, is halved."""
+    """The statements of some of a text's sentences. A long span, or one whose reply was cut, is halved."""
     text, start = request.text[spans[0][0] : spans[-1][1]], spans[0][0]
     several = len(spans) > 1
     if not several or estimate_tokens(text) <= _CHUNK_TOKENS:
@@ -56,11 +56,11 @@ async def _split(calls: ChatCalls, request: Split, spans: Sequence[Span], may_be
         call = await calls.call(parts, budget, schema=_ANY_STATEMENTS if may_be_empty else _STATEMENTS)
         try:
             statements = await calls.generate(call, partial(_read, may_be_empty=may_be_empty), retry=not several)
-        except (Unusable, TooLong):
+        except (InvalidReply, TooLong):
             if not several:
                 raise
         else:
-            # A sentence that left little trace is put to the judge alone, which may still find no claim in it.
+            # A sentence that the reply mostly left out is sent again alone. The judge may still find no claim in it.
             kept = terms(" ".join(statements))
             own = {span: terms(request.text[span[0] : span[1]]) for span in spans if several}
             lost = [span for span, found in own.items() if len(found & kept) < _LEAST_KEPT * len(found)]
@@ -78,5 +78,5 @@ def _read(reply: Completion, may_be_empty: bool) -> list[str]:
     # An escape can spell half of a surrogate pair, which no tokenizer takes.
     kept = [text.strip().encode(errors="replace").decode() for text in statements if text.strip()]
     if not kept and not may_be_empty:
-        raise ValueError("it held no statement")
+        raise ValueError("it had no statement")
     return kept

@@ -62,8 +62,8 @@ class VerifierFormat(ABC):
     async def choose(self, prompt: str | Template, passage: str | None, labels: Sequence[str]) -> Sequence[float]:
         """A weight for each label, in order. The judge scales them to a sum of 1."""
 
-    async def write(self, prompt: str, drafts: int, max_tokens: int) -> list[str]:
-        """Up to `drafts` replies that end within the token limit."""
+    async def write(self, prompt: str, candidates: int, max_tokens: int) -> list[str]:
+        """Up to `candidates` replies that end within the token limit."""
         raise CannotWrite(f"{self.name} cannot write text")
 
     def _verify_parts(self, statement: str, premise: Premise) -> Parts:
@@ -102,8 +102,8 @@ class FlanT5(VerifierFormat):
             [text] = self._model.coverage.rewrite([lettered["prompt"]])
         return await self._model.score(text, keys)
 
-    async def write(self, prompt: str, drafts: int, max_tokens: int) -> list[str]:
-        return await self._model.write(self._model.readable({"prompt": prompt})["prompt"], drafts, max_tokens)
+    async def write(self, prompt: str, candidates: int, max_tokens: int) -> list[str]:
+        return await self._model.write(self._model.readable({"prompt": prompt})["prompt"], candidates, max_tokens)
 
     async def _verify(self, statement: str, premise: Premise) -> Probabilities:
         """The model's odds, shifted as the template says for the statement's terms that the evidence lacks."""

@@ -144,8 +144,8 @@ class VerifierJudge:
                 model = await reader.format.get()
                 with suppress(Unreadable, CannotWrite):
                     for limit in sorted({min(request.max_tokens, most) for most in _PHRASE_TOKENS}):
-                        if drafts := await model.write(prompt_for(field), count, limit):
-                            return drafts
+                        if candidates := await model.write(prompt_for(field), count, limit):
+                            return candidates
                     raise RequestFailed(f"{model.name} did not finish the field {field.name} within its token limit")
             raise CannotWrite(
                 f"No model of this judge can both read the prompt and write {field.name}. Use a chat judge"

@@ -28,7 +28,7 @@ class _Job:
     ids: tuple[int, ...]
     segments: tuple[int, ...] = ()
     label_ids: tuple[int, ...] = ()
-    drafts: int = 0
+    candidates: int = 0
     max_tokens: int = 0
 
 
@@ -43,10 +43,10 @@ class SmallModel:
         self._model: Any = None
         self._batcher: Batcher[_Job, Any] = Batcher(
             self._run,
-            size=lambda job: (len(job.ids) + job.max_tokens) * max(job.drafts, 1),
+            size=lambda job: (len(job.ids) + job.max_tokens) * max(job.candidates, 1),
             tokens=batch_tokens(on_cpu=3072 if is_packable(self._config) else 1536),
             padded=not (is_packable(self._config) and torch_device() == "cpu"),
-            kind=lambda job: (job.drafts, job.max_tokens),
+            kind=lambda job: (job.candidates, job.max_tokens),
         )
 
     def readable(self, parts: dict[str, str]) -> dict[str, str]:
@@ -84,9 +84,9 @@ class TextToText(SmallModel):
         job = _Job(tuple(self.coverage.tokenizer.encode(prompt).ids), label_ids=self.first_tokens(labels))
         return list(await self._submit(job, _TEXT_TO_TEXT_WINDOW))
 
-    async def write(self, prompt: str, drafts: int, max_tokens: int) -> list[str]:
-        """Up to `drafts` of the likeliest replies. One that reaches the token limit is left out, not cut."""
-        job = _Job(tuple(self.coverage.tokenizer.encode(prompt).ids), drafts=drafts, max_tokens=max_tokens)
+    async def write(self, prompt: str, candidates: int, max_tokens: int) -> list[str]:
+        """Up to `candidates` of the likeliest replies. One that reaches the token limit is left out, not cut."""
+        job = _Job(tuple(self.coverage.tokenizer.encode(prompt).ids), candidates=candidates, max_tokens=max_tokens)
         replies = await self._submit(job, _TEXT_TO_TEXT_WINDOW)
         request_context.get().usage.generated_tokens += sum(map(len, replies))
         return [self.coverage.tokenizer.decode(reply).strip() for reply in replies]
@@ -98,7 +98,7 @@ class TextToText(SmallModel):
         with torch.inference_mode():
             if is_packable(self._config) and torch_device() == "cpu" and self._dtype in ("float32", "int8"):
                 return self._run_packed(jobs, inputs["attention_mask"])
-            if jobs[0].drafts:
+            if jobs[0].candidates:
                 return self._write(inputs, jobs[0])
             start = torch.full_like(inputs["input_ids"][:, :1], self._config["decoder_start_token_id"])
             logits = self._model(**inputs, decoder_input_ids=start, use_cache=False).logits[:, 0].float()
@@ -109,7 +109,7 @@ class TextToText(SmallModel):
         from transformers.modeling_outputs import BaseModelOutput
 
         encoded = self._packed.encode([job.ids for job in jobs])
-        if jobs[0].drafts:
+        if jobs[0].candidates:
             states = BaseModelOutput(pad_sequence(encoded, batch_first=True))
             return self._write({"encoder_outputs": states, "attention_mask": mask}, jobs[0])
         return [row.softmax(0).tolist() for row in self._packed.first_logits(encoded, [job.label_ids for job in jobs])]
@@ -126,14 +126,14 @@ class TextToText(SmallModel):
         rows = self._model.generate(
             **inputs,
             do_sample=False,
-            num_beams=job.drafts,
-            num_return_sequences=job.drafts,
+            num_beams=job.candidates,
+            num_return_sequences=job.candidates,
             max_new_tokens=job.max_tokens,
             no_repeat_ngram_size=4,
         ).tolist()
         return [
-            [row[1 : row.index(end)] for row in rows[first : first + job.drafts] if end in row]
-            for first in range(0, len(rows), job.drafts)
+            [row[1 : row.index(end)] for row in rows[first : first + job.candidates] if end in row]
+            for first in range(0, len(rows), job.candidates)
         ]
 
 

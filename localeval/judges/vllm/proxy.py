@@ -38,13 +38,13 @@ class AuthProxy:
         await self._runner.cleanup()
         await self._session.close()
 
-    def _admits(self, request: web.Request) -> bool:
+    def _is_authorised(self, request: web.Request) -> bool:
         if self._expected is None or (request.method, request.raw_path) == ("GET", "/health"):
             return True
         return hmac.compare_digest(request.headers.get("Authorization", "").encode(errors="replace"), self._expected)
 
     async def _relay(self, request: web.Request) -> web.StreamResponse:
-        if not self._admits(request):
+        if not self._is_authorised(request):
             return _error(401, "This server needs its key.")
         headers = {name: request.headers[name] for name in ("Content-Type", "Accept") if name in request.headers}
         address = f"http://localhost{request.rel_url.raw_path_qs}"

@@ -29,7 +29,7 @@ from localeval.utils.paths import home
 logger = logging.getLogger(__name__)
 
 _SILENT_SECONDS = 900  # A start that logs nothing for this long has hung.
-_NOTICE_SECONDS = 20
+_PROGRESS_SECONDS = 20
 _LOGS_KEPT = 10
 _PREFIX = re.compile(r"\x1b\[[\d;]*m|^\s*(?:\(\w[^()]* pid=\d+\) *)?(?:[A-Z]+ \d\d-\d\d [\d:]+ \[[^\]]*\] *)?")
 _ERROR = re.compile(r"^[\w.]*(?:Error|Exception)\b:|\berror: |^Value error, |^ERROR:", re.IGNORECASE)
@@ -99,7 +99,7 @@ class VllmServer:
 
     async def wait_until_ready(self) -> None:
         logger.info("Starting vLLM with %s (log: %s)", self._name, self.log)
-        began = told = time.monotonic()
+        began = reported = time.monotonic()
         connection = Connection(self.address)
         try:
             while self.running and time.time() - self.log.stat().st_mtime < _SILENT_SECONDS:
@@ -109,9 +109,9 @@ class VllmServer:
                     return
                 except ServerDown:
                     await asyncio.sleep(0.3)
-                if time.monotonic() - told > _NOTICE_SECONDS:
-                    told = time.monotonic()
-                    logger.info("vLLM is starting (%.0f s): %s", told - began, last_line(self.log)[:100])
+                if time.monotonic() - reported > _PROGRESS_SECONDS:
+                    reported = time.monotonic()
+                    logger.info("vLLM is starting (%.0f s): %s", reported - began, last_line(self.log)[:100])
         finally:
             await connection.close()
         raise InputError(f"vLLM did not start with {self._name}.{self.failure()}")
@@ -125,7 +125,7 @@ class VllmServer:
 
 
 class ManagedModel(ServerModel):
-    """A chat model in a server of our own, which starts at the first request that the cache cannot serve."""
+    """A chat model in a server of our own, which starts at the first request that the cache cannot answer."""
 
     def __init__(self, settings: Settings, templates: Templates) -> None:
         replicas = str(settings.engine.get("data-parallel-size", 1))

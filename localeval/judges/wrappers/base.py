@@ -15,8 +15,8 @@ from localeval.core.signature import Signature
 from localeval.inference.scheduling import Batcher, PrioritySemaphore, gather, run_in_thread
 from localeval.inference.special_tokens import SpecialTokens
 from localeval.judges.chat.completion import (
-    PAST_THE_WINDOW,
-    UNSTATED_WINDOW,
+    CONTEXT_OVERFLOW,
+    DEFAULT_WINDOW,
     Call,
     Capabilities,
     Completion,
@@ -61,7 +61,7 @@ class _Wrapped:
     def _translated(self, error: Exception) -> LocalevalError:
         """An error fails its row, unless it shows that every row would fail."""
         message = f"{self._identity} raised {describe(error)[:300]}"
-        if PAST_THE_WINDOW.search(message):
+        if CONTEXT_OVERFLOW.search(message):
             return TooLong(message)
         return RunIncomplete(message) if _UNREACHABLE.search(type(error).__name__) else RequestFailed(message)
 
@@ -92,7 +92,7 @@ class WrappedChat(_Wrapped, ABC):
 
     async def capabilities(self) -> Capabilities:
         return Capabilities(
-            self._name or type(self._model).__name__, UNSTATED_WINDOW, SpecialTokens(), bare_labels=False
+            self._name or type(self._model).__name__, DEFAULT_WINDOW, SpecialTokens(), bare_labels=False
         )
 
     async def complete(self, call: Call) -> Completion:
@@ -121,7 +121,7 @@ class WrappedChat(_Wrapped, ABC):
         try:
             return self._chat(call.messages, options | {"extra_body": body})
         except Exception as error:
-            if getattr(error, "status_code", None) not in (400, 422) or PAST_THE_WINDOW.search(str(error)):
+            if getattr(error, "status_code", None) not in (400, 422) or CONTEXT_OVERFLOW.search(str(error)):
                 raise
         reply = self._chat(call.messages, options)
         self._takes_schema = False

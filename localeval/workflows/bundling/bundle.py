@@ -13,7 +13,7 @@ from localeval.core.errors import InputError, RunIncomplete
 from localeval.data.writers.output import write_document
 from localeval.hub import bundle_installer
 from localeval.hub.bundle import Bundled, BundledFile, Manifest, read_manifest
-from localeval.hub.bundle_installer import MANIFEST, faults, held_files, sha256
+from localeval.hub.bundle_installer import MANIFEST, check_files, list_files, sha256
 from localeval.inference.hardware import gpus, vllm_executable
 from localeval.judges.catalogue import (
     DEFAULT_EMBEDDER,
@@ -31,7 +31,7 @@ from localeval.report.progress import byte_progress
 from localeval.utils.paths import nearest_existing
 from localeval.workflows.bundling.parts import Part, dataset_part, folder_part, model_part
 from localeval.workflows.bundling.target import Target, read_target
-from localeval.workflows.bundling.transfer import PARTIAL, bring
+from localeval.workflows.bundling.transfer import PARTIAL, transfer_file
 from localeval.workflows.bundling.wheels import gather_wheels
 
 logger = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ class BundleOptions:
 
 
 def create(folder: Path, options: BundleOptions) -> Manifest:
-    """Adds to the bundle that is there, and mends the files of what is asked for again."""
+    """Adds to the bundle that is there, and repairs the files of what is asked for again."""
     manifest = _existing(folder)
     manifest.target = read_target(options.target).model_dump() if options.target else manifest.target
     target = Target(**manifest.target) if manifest.target else None
@@ -71,9 +71,11 @@ def create(folder: Path, options: BundleOptions) -> Manifest:
             for part in parts:
                 _drop_stale(folder, manifest, part)
                 for name, (source, length) in part.files.items():
-                    manifest.files[name] = bring(source, length, folder, name, manifest.files.get(name), advance)
+                    manifest.files[name] = transfer_file(
+                        source, length, folder, name, manifest.files.get(name), advance
+                    )
     except OSError as error:
-        raise RunIncomplete(f"Cannot fill {folder}: {error}. Mend that, and run the command again to go on.") from None
+        raise RunIncomplete(f"Cannot fill {folder}: {error}. Fix that, and run the command again to resume.") from None
     manifest.files = dict(sorted(manifest.files.items()))
     write_document(manifest.model_dump_json(indent=1) + "\n", folder / MANIFEST)
     shutil.rmtree(folder / PARTIAL)
@@ -83,15 +85,15 @@ def create(folder: Path, options: BundleOptions) -> Manifest:
 def verify(folder: Path) -> dict[str, Any]:
     files = read_manifest(folder).model_dump()["files"]
     with byte_progress(sum(file["size"] for file in files.values()), "Checking") as advance:
-        found = faults(folder, files, advance)
+        found = check_files(folder, files, advance)
     return {"ok": not any(found.values()), "files": len(files), **found}
 
 
 def _existing(folder: Path) -> Manifest:
-    place = folder.resolve()
-    if (place / MANIFEST).exists():
-        return read_manifest(place)
-    if place.exists() and not (place / PARTIAL).is_dir() and (not place.is_dir() or any(place.iterdir())):
+    path = folder.resolve()
+    if (path / MANIFEST).exists():
+        return read_manifest(path)
+    if path.exists() and not (path / PARTIAL).is_dir() and (not path.is_dir() or any(path.iterdir())):
         raise InputError(f"{folder} holds other things. Name a new or empty folder.")
     return Manifest(files={})
 
@@ -110,14 +112,14 @@ def _plan(manifest: Manifest, options: BundleOptions, target: Target | None) -> 
     chosen += [stage for settings in chosen if settings.is_cascade for stage in stages(settings)]
     chosen += map(embedder_settings, options.embedders or [DEFAULT_EMBEDDER] * (not manifest.embedders))
     parts: dict[str, Part] = {}
-    held = {entry.path for entry in (*manifest.models, *manifest.datasets)}
+    existing = {entry.path for entry in (*manifest.models, *manifest.datasets)}
 
     def add(part: Part, entries: list[Bundled]) -> None:
         if parts.setdefault(part.entry.path, part).files != part.files:
             raise InputError(f"Two things would both be {part.entry.path} in the bundle. Rename one.")
         for earlier in [one for one in entries if one.path == part.entry.path]:
-            if not earlier.revision and part.entry.path in held:
-                logger.info("%s takes the place of the one that the bundle has.", part.entry.path)
+            if not earlier.revision and part.entry.path in existing:
+                logger.info("%s replaces the one that the bundle has.", part.entry.path)
             part.entry.asked_as = sorted({*earlier.asked_as, *part.entry.asked_as})
             entries.remove(earlier)
         entries.append(part.entry)
@@ -179,18 +181,16 @@ def _show_sizes(folder: Path, parts: Sequence[Part], wheels: bool) -> None:
     more = ", and the wheels, whose size is known once pip has chosen them" * wheels
     logger.info("%10s  in all%s", size(sum(part.size for part in parts)), more)
     lacking = sum(length for part in parts for name, (_, length) in part.files.items() if not (folder / name).exists())
-    place = nearest_existing(folder)
-    if lacking > (free := shutil.disk_usage(place).free):
-        raise InputError(
-            f"The bundle needs {size(lacking)} more, and {place} has {size(free)} free. Use a larger disk."
-        )
+    path = nearest_existing(folder)
+    if lacking > (free := shutil.disk_usage(path).free):
+        raise InputError(f"The bundle needs {size(lacking)} more, and {path} has {size(free)} free. Use a larger disk.")
 
 
 def _add_wheels(folder: Path, manifest: Manifest, target: Target | None) -> None:
     logger.info("Choosing wheels with pip")
     wheels = gather_wheels(folder / PARTIAL / "wheels", target, manifest.extras)
     logger.info("%10s  %d wheels", size(sum(wheel.stat().st_size for wheel in wheels)), len(wheels))
-    for name, path in held_files(folder).items():
+    for name, path in list_files(folder).items():
         if name.startswith("wheels/"):
             path.unlink()
     manifest.files = {name: file for name, file in manifest.files.items() if not name.startswith("wheels/")}

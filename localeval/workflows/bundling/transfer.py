@@ -1,4 +1,4 @@
-"""Brings files into a bundle. Each arrives whole or not at all, so a second try goes on where the first stopped."""
+"""Copies or downloads files into a bundle. Each arrives whole or not at all, so a second try can resume."""
 
 import os
 from collections.abc import Callable
@@ -15,7 +15,7 @@ PARTIAL = ".localeval-partial"  # It marks a folder as ours to fill, so nothing 
 Advance = Callable[[int], None]
 
 
-def bring(
+def transfer_file(
     source: Path | Remote, size: int, folder: Path, name: str, known: BundledFile | None, advance: Advance
 ) -> BundledFile:
     """A file that is there already stays if its hash is right."""
@@ -25,27 +25,27 @@ def bring(
         path.is_file()
         and not path.is_symlink()
         and path.stat().st_size == size
-        and expected in (None, held := sha256(path))
+        and expected in (None, actual := sha256(path))
     ):
         advance(size)
-        return BundledFile(size=size, sha256=held)
-    draft = _copy(source, folder, advance) if isinstance(source, Path) else _download(source, folder, advance)
-    with draft.open("rb") as written:
+        return BundledFile(size=size, sha256=actual)
+    temporary = _copy(source, folder, advance) if isinstance(source, Path) else _download(source, folder, advance)
+    with temporary.open("rb") as written:
         os.fsync(written.fileno())
-    if expected not in (None, arrived := sha256(draft)):
-        draft.unlink()
+    if expected not in (None, arrived := sha256(temporary)):
+        temporary.unlink()
         raise RunIncomplete(f"{name} changed on its way. Run the command again.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft.replace(path)
+    temporary.replace(path)
     return BundledFile(size=path.stat().st_size, sha256=arrived)
 
 
 def _copy(source: Path, folder: Path, advance: Advance) -> Path:
-    draft = folder / PARTIAL / "copy"
-    with source.open("rb") as original, draft.open("wb") as copy:
+    temporary = folder / PARTIAL / "copy"
+    with source.open("rb") as original, temporary.open("wb") as copy:
         while block := original.read(1 << 22):
             advance(copy.write(block))
-    return draft
+    return temporary
 
 
 def _download(source: Remote, folder: Path, advance: Advance) -> Path:

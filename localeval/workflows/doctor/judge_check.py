@@ -26,7 +26,7 @@ _KNOWN = {
     "The Orvel bridge opened in 1987.": 0,
     "The Orvel bridge has a famous restaurant.": 0,
 }
-_ODD_LABELS = ("qzv", "xkj")  # No model says these unless it is held to them.
+_ODD_LABELS = ("qzv", "xkj")  # No model says these unless it is constrained to them.
 
 
 class _Odd(BaseModel):
@@ -38,7 +38,7 @@ def check_judge(judge: Judge) -> tuple[dict[str, Any], list[Problem]]:
         scorer, info = bind(as_metric("faithfulness"), Models(judge), explain=False)
         first, second = (_try(scorer) for _ in range(2))
     except LocalevalError as error:
-        return {"error": str(error)}, [Problem("error", str(error), "Mend that, or choose another --judge.")]
+        return {"error": str(error)}, [Problem("error", str(error), "Fix that, or choose another --judge.")]
     *scores, constrained = first
     facts = {
         "signature": signature_text(info.signature),

@@ -22,7 +22,7 @@ from localeval.utils.paths import home_path, nearest_existing
 from localeval.workflows.doctor.problem import Problem
 
 _LEAST_FREE_GB = 1
-_IDLE_SHARE = 0.9
+_IDLE_FRACTION = 0.9
 _ASK_TORCH = "import json, torch; print(json.dumps({'cuda': torch.version.cuda, 'usable': torch.cuda.is_available()}))"
 _ASK_VLLM = """
 import importlib.metadata, json, os, sysconfig
@@ -54,7 +54,7 @@ def examine() -> tuple[dict[str, Any], list[Problem]]:
             problems += _missing_models(settings)
         problems += _vllm_problems(facts, needed=any(stage.needs_vllm for stage in stages(judge)))
     except InputError as error:
-        problems.append(Problem("error", str(error), "Mend that, and run `localeval doctor` again."))
+        problems.append(Problem("error", str(error), "Fix that, and run `localeval doctor` again."))
     return facts, [*problems, *_torch_problems(facts), *_disk_problems(facts["disks"])]
 
 
@@ -151,7 +151,7 @@ def _vllm_problems(facts: dict[str, Any], needed: bool) -> Iterator[Problem]:
                 "error" if needed and tool in ("C compiler", "Python.h") else "warning", problem, _COMPILING[tool]
             )
     for number, gpu in enumerate(facts["gpus"] if needed else ()):
-        if (free := gpu.get("free_gb")) is not None and free < _IDLE_SHARE * gpu["memory_gb"]:
+        if (free := gpu.get("free_gb")) is not None and free < _IDLE_FRACTION * gpu["memory_gb"]:
             problem = f"GPU {number} has {free:.0f} of {gpu['memory_gb']:.0f} GB free, and vLLM asks for 90%."
             yield Problem(
                 "warning", problem, "Stop what uses it, set CUDA_VISIBLE_DEVICES, or lower gpu-memory-utilization."
@@ -166,7 +166,7 @@ def _disk_problems(disks: dict[str, Any]) -> Iterator[Problem]:
         )
     elif state["free_gb"] < _LEAST_FREE_GB:
         yield Problem(
-            "warning", f"{state['path']} has {state['free_gb']} GB free.", "Make room, or set LOCALEVAL_HOME."
+            "warning", f"{state['path']} has {state['free_gb']} GB free.", "Free some space, or set LOCALEVAL_HOME."
         )
     try:
         with Store(home_path()) as store:

@@ -54,6 +54,7 @@ def moving_hub(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
+        monkeypatch.setenv("HF_HOME", str(Path("hf-home").resolve()))
         monkeypatch.setenv("HF_HUB_CACHE", str(Path("hub").resolve()))
         yield asked
         hub.shutdown()
@@ -63,6 +64,7 @@ def moving_hub(monkeypatch):
 def test_a_download_keeps_to_the_commit_that_was_listed_and_is_found_again_by_name(moving_hub, revision):
     Path("judge.toml").write_text(f'kind = "verifier"\nmodel = "team/judge"\n{revision}')
     assert f"team/judge@{LISTED[:12]}" in score("judge.toml")
+    assert all("team/judge" in path for path in moving_hub)  # No telemetry.
     moving_hub.clear()
     assert f"team/judge@{LISTED[:12]}" in score("judge.toml")
     assert moving_hub == []

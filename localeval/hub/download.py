@@ -36,8 +36,10 @@ def record_ref(name: str, revision: str | None, commit: str) -> None:
 
 
 def repository_info(name: str, revision: str | None, kind: Kind = "model") -> Any:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import HfApi
+    from huggingface_hub import HfApi, constants
+
+    # The library reads this variable when it is imported, which has usually happened by now.
+    constants.HF_HUB_DISABLE_TELEMETRY |= "HF_HUB_DISABLE_TELEMETRY" not in os.environ
 
     return _with_timeout(lambda: HfApi().repo_info(name, revision=revision, repo_type=kind))
 

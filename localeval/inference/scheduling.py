@@ -155,7 +155,9 @@ class Batcher(Generic[Item, Result]):
             for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
                 await self._run_batch(half)
             return
-        outcome: Result | Exception
+        self._deliver(batch, outcomes)
+
+    def _deliver(self, batch: list[Item], outcomes: Sequence[Result | Exception]) -> None:
         for item, outcome in zip(batch, outcomes, strict=True):
             del self._usage[item]
             for caller in self._callers.pop(item):

@@ -12,5 +12,5 @@ trap 'rm -rf "$tools"' EXIT
 sed -n 's/^version=/torch==/p' scripts/install-cpu-torch.sh >"$tools/torch.txt"
 # pip is left out, so that an environment keeps the one that came with its Python.
 "$tools/bin/uv" pip compile pyproject.toml --extra dev --constraints "$tools/torch.txt" --output-file requirements.lock \
-  --universal --python-version 3.11 --python "$tools/bin/python" --native-tls --quiet --no-annotate \
+  --universal --python-version 3.11 --python "$tools/bin/python" --system-certs --quiet --no-annotate \
   --no-emit-package pip --custom-compile-command "make lock" "$@"

@@ -15,7 +15,7 @@ demo: .venv/runtime
 check: lint test-quick
 
 test: check models system-packages
-	$(PYTEST) --numprocesses=2 -m '(model or browser) and not (vllm or air_gap)'
+	$(PYTEST) --numprocesses=2 -m '(model or browser or ray) and not (vllm or air_gap)'
 
 # Set LOCALEVAL_VLLM to test a vLLM of your own, such as the one on a GPU box.
 test-vllm: .venv/complete vllm-env
@@ -29,7 +29,7 @@ lint: .venv/complete
 
 # More processes than cores, since the tests of retries and timeouts mostly wait.
 test-quick: .venv/complete
-	$(PYTEST) --numprocesses=3 -m 'not (model or browser or vllm or air_gap)'
+	$(PYTEST) --numprocesses=3 -m 'not (model or browser or ray or vllm or air_gap)'
 
 reference: .venv/complete
 	$(BIN)/python scripts/reference.py

@@ -35,8 +35,9 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_setup(item):
-    if "browser" in item.fixturenames and not item.get_closest_marker("browser"):
-        pytest.fail("This test uses a browser. Mark it with @pytest.mark.browser.", pytrace=False)
+    for fixture, marker in {"browser": "browser", "ray_address": "ray", "real_server": "vllm"}.items():
+        if fixture in item.fixturenames and not item.get_closest_marker(marker):
+            pytest.fail(f"Mark this test with @pytest.mark.{marker}: it uses the {fixture} fixture.", pytrace=False)
 
 
 @pytest.fixture(scope="session")

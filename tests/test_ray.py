@@ -21,7 +21,9 @@ from helpers import (
     write_rows,
 )
 
-# The GPUs are only declared, to see how they are dealt out.
+pytestmark = pytest.mark.ray
+
+# The GPUs are only declared, to see how they are assigned.
 CLUSTER = """
 import sys
 from ray.cluster_utils import Cluster
@@ -168,8 +170,8 @@ def test_an_address_with_no_cluster_is_refused():
     )
 
 
-def test_the_workers_model_calls_are_counted(address, server):
+def test_the_workers_model_calls_are_counted(ray_address, server):
     summary = run_json(
-        "score", write_rows(numbered_rows(9)), "-m", STATEMENTS_ONLY, "--judge", server.url, "--ray", address
+        "score", write_rows(numbered_rows(9)), "-m", STATEMENTS_ONLY, "--judge", server.url, "--ray", ray_address
     )
     assert summary["usage"]["model_calls"] == len(server.calls) == 36

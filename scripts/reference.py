@@ -95,7 +95,7 @@ def _python_page() -> Iterator[str]:
     yield "Look up a class or a function. Names are given from the package `localeval`, and all others are private."
     yield "[Python](../python.md) is the guide to using them."
     yield "## Ready-made metrics"
-    yield "Each is a [`Metric`](#metric-1) in `localeval.metrics`, and its name is what `-m` takes."
+    yield "Each is a `Metric` in `localeval.metrics`, and its name is what `-m` takes."
     rows = [
         f"| `{name}` | {', '.join(one.needs)} | {', '.join(one.declared)} | {_summary(one.function)} |"
         for name, one in BUILT_IN.items()

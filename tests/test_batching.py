@@ -60,10 +60,9 @@ def test_a_model_in_this_process_fails_only_the_text_that_breaks_it(monkeypatch,
 
     monkeypatch.setattr(f"localeval.judges.{method}", breaks_on_one_of_a_batch)
     Path("own.toml").write_text(f'kind = "{kind}"\nmodel = "{model}"\ndescription = "Not shared with other tests."')
-    found = answers(
-        *(request_for(f"It is day {n}.") for n in range(4)),
-        **{"embeddings" if kind == "embedder" else "llm": "own.toml"},
-    )
+    texts = [*(f"It is day {n}." for n in range(4)), "Half of an emoji: \ud83d"]
+    found = answers(*map(request_for, texts), **{"embeddings" if kind == "embedder" else "llm": "own.toml"})
     assert [str(one) for one in found if isinstance(one, RequestFailed)] == [
-        "The model raised IndexError: index out of range in self"
+        "The model raised IndexError: index out of range in self",
+        "The text holds U+D83D, which is half of a character. Remove it",
     ]

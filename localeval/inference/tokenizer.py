@@ -5,6 +5,7 @@ import unicodedata
 
 from tokenizers import Tokenizer
 
+from localeval.core.errors import RequestFailed
 from localeval.inference.special_tokens import SpecialTokens
 
 _EVERYDAY_NAMES = {
@@ -15,6 +16,7 @@ _ASCII_PUNCTUATION = str.maketrans("‐‑‒−―‘‚„‟ʻ′″⁄", "--
 _SUPERSCRIPT = re.compile(r"(?<=\d)[⁰¹²³⁴-⁹⁻]+")  # Tokenizers would read 10² as 102.
 _LATIN_LETTER = re.compile(r"LATIN (SMALL|CAPITAL) (?:LETTER|LIGATURE) (?:DOTLESS )?([A-Z]{1,2})(?: WITH .+)?")
 _WORD = re.compile(r"\w+")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _FEW_WORDS = 3
 
 
@@ -32,6 +34,8 @@ class TokenizerCoverage:
 
         A symbol becomes its name. Accents come off a few words, unless two different words would become one.
         """
+        for text in texts:
+            require_valid_unicode(text)
         texts = [unicodedata.normalize("NFC", _SUPERSCRIPT.sub(r"^\g<0>", text)) for text in texts]
         lacking = self.unreadable(texts)
         symbols = {ord(char): name for char in lacking if (name := _spell_out(char)) is not None}
@@ -50,6 +54,12 @@ class TokenizerCoverage:
         for char in chars - self._known.keys():
             self._known[char] = self._unknown.isdisjoint(self.tokenizer.encode(char, add_special_tokens=False).ids)
         return sorted(char for char in chars if not self._known[char])
+
+
+def require_valid_unicode(text: str) -> None:
+    """A tokenizer raises a TypeError for half of a surrogate pair, which would end the whole run."""
+    if found := _SURROGATE.search(text):
+        raise RequestFailed(f"The text holds U+{ord(found[0]):04X}, which is half of a character. Remove it")
 
 
 def name_characters(chars: list[str]) -> str:

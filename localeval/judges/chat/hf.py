@@ -12,6 +12,7 @@ from localeval.hub.weights import Weights
 from localeval.inference.hardware import precision
 from localeval.inference.scheduling import Batcher, Lazy, run_in_thread
 from localeval.inference.special_tokens import SpecialTokens
+from localeval.inference.tokenizer import require_valid_unicode
 from localeval.inference.torch_models import load_model, loading, padded
 from localeval.judges.chat.completion import Call, Capabilities, Completion, Token
 from localeval.judges.settings import Settings
@@ -56,6 +57,7 @@ class LocalModel:
         text = self._tokenizer.apply_chat_template(
             messages, add_generation_prompt=True, enable_thinking=False, tokenize=False
         )
+        require_valid_unicode(text)
         prompt = tuple(self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
         if len(prompt) >= window:
             raise TooLong(f"The prompt has {len(prompt)} tokens, and the judge's window is {window}")

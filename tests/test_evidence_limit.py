@@ -64,7 +64,7 @@ def test_an_answer_is_used_only_under_the_limit_that_it_was_given_under(reader):
 def test_the_command_shows_the_limit_and_raises_it(reader):
     command = ["score", write_rows([ROW]), "-m", "faithfulness", "--judge"]
     summary = run(*command, reader.url, "--name", "long").stdout
-    assert "in 1 rows, some evidence was not read" in summary
+    assert "1 of the rows had evidence that was not read" in summary
     assert "Requests: 2 sent, 0 cached. Model calls: 3." in summary and len(reader.calls) == 3
     assert "characters of the evidence were not read" in run("show", "long").stdout
     Path("all.toml").write_text(f'kind = "url"\nurl = "{reader.url}"\nmax_evidence = 200000')

@@ -33,7 +33,7 @@ def print_summary(summary: dict[str, Any], signatures: bool = False) -> None:
                 sanitize(f"{name}: {metric['passed_on']:.0%} of the verdicts were passed on to the second judge")
             )
         if limited := metric.get("evidence_limited"):
-            note = f"{name}: in {limited} rows, some evidence was not read. Raise --max-evidence to read more."
+            note = f"{name}: {limited} of the rows had evidence that was not read. Raise --max-evidence to read more."
             screen.print(sanitize(note), style="yellow", soft_wrap=True)
         for one in metric["reasons"]:
             screen.print(sanitize(f"{name}: {one['rows']} {one['status']}: {one['reason']}"), soft_wrap=True)

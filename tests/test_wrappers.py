@@ -4,9 +4,6 @@ import json
 
 import pytest
 from helpers import STATEMENTS_ONLY, numbered_rows, scored
-from langchain_openai import ChatOpenAI, OpenAIEmbeddings
-from llama_index.embeddings.openai_like import OpenAILikeEmbedding
-from llama_index.llms.openai_like import OpenAILike
 from standin import completion, error
 
 from localeval import RunIncomplete, evaluate
@@ -15,18 +12,24 @@ from localeval.llms import LangchainLLMWrapper, LlamaIndexLLMWrapper
 
 
 def langchain(url):
+    from langchain_openai import ChatOpenAI, OpenAIEmbeddings
+
     options = {"model": "stand-in", "base_url": url, "api_key": "sesame", "max_retries": 0}
     embeddings = OpenAIEmbeddings(**options, check_embedding_ctx_length=False)
     return LangchainLLMWrapper(ChatOpenAI(**options, temperature=0.7)), LangchainEmbeddingsWrapper(embeddings)
 
 
 def llama_index(url):
+    from llama_index.embeddings.openai_like import OpenAILikeEmbedding
+    from llama_index.llms.openai_like import OpenAILike
+
     options = {"api_base": url, "api_key": "sesame", "max_retries": 0}
     llm = OpenAILike(model="stand-in", is_chat_model=True, **options)
     return LlamaIndexLLMWrapper(llm), LlamaIndexEmbeddingsWrapper(OpenAILikeEmbedding(model_name="stand-in", **options))
 
 
-pytestmark = pytest.mark.parametrize("wrap", [langchain, llama_index])
+# The libraries take seconds to import, so only the one process that runs these tests imports them.
+pytestmark = [pytest.mark.parametrize("wrap", [langchain, llama_index]), pytest.mark.xdist_group("wrappers")]
 
 
 def test_wrapped_models_score(server, wrap):

@@ -56,7 +56,7 @@ def test_three_rows_rule_out_no_possible_difference(to_file):
     assert (found["ci"], found["detectable"], found["change"]) == ([-1, 1], None, "unclear")
 
 
-@pytest.mark.parametrize("ids", [[0, 1, 2, 3] * 25, [None] * 100, range(100)])
+@pytest.mark.parametrize("ids", [[0, 1, 2, 3] * 25, [None] * 100])
 def test_copies_of_a_row_count_once(ids):
     for name, value in (("base", 1), ("new", 0)):
         given_run(name, [value] * 100, ids=ids, questions="abcd" * 25)

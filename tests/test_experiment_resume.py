@@ -393,3 +393,23 @@ def test_outputs_are_not_all_in_memory(wrap, monkeypatch):
         assert tracemalloc.get_traced_memory()[1] < 100 * 100_000 / 3
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(("edited", "calls", "mean"), [(False, 4, 1), (True, 10, 0)])
+def test_a_file_whose_path_the_app_builds_is_part_of_the_app(edited, calls, mean):
+    Path("prompts").mkdir()
+    Path("prompts/main.txt").write_text("")
+    examples = [{"inputs": {"n": n}, "outputs": {"answer": "yes"}} for n in range(10)]
+
+    def app(inputs):
+        with Path("calls.log").open("a+") as log:
+            log.write("x")
+            if log.tell() == 7:
+                raise KeyboardInterrupt
+        return {"answer": "yes" + (Path("prompts") / "main.txt").read_text()}
+
+    with pytest.raises(KeyboardInterrupt):
+        Client().evaluate(app, examples, ["exact_match"], show_progress=False)
+    Path("prompts/main.txt").write_text(" or no" * edited)
+    result = Client().evaluate(app, examples, ["exact_match"], show_progress=False)
+    assert (len(Path("calls.log").read_text()) - 7, result.summary["metrics"]["exact_match"]["mean"]) == (calls, mean)

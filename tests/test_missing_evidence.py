@@ -329,3 +329,58 @@ def test_a_run_that_lost_rows_fails_before_there_are_enough_runs_for_a_sustained
 def test_a_rule_that_would_check_nothing_is_refused(rules, message):
     with pytest.raises(InputError, match=message):
         assert_gate(given_run("a", [1]), **rules)
+
+
+def test_a_run_that_could_not_start_keeps_the_older_one_from_passing(server):
+    Path("rows.jsonl").write_text('{"response": "It is red.", "contexts": ["It is red. It is old."]}\n')
+    command = ["score", "rows.jsonl", "-m", "faithfulness", "--name", "night", "--judge", server.url]
+    older = run_json(*command)["run"]
+    run(*command, "--judge-model", "absent", status=2)
+    assert (
+        f"has stored nothing. The name would stand for the older run {older}" in run("gate", "night", status=2).stderr
+    )
+    run("gate", older)
+    run(*command)
+    run("gate", "night")
+
+
+def few_questions(name, rows):
+    """Each row is its reference and its score. Two questions alternate, and ids count from 0."""
+    tasks = ["Summarize.", "Translate."]
+    return score(
+        name,
+        [
+            {"id": n, "user_input": tasks[n % 2], "reference": reference, "response": str(value)}
+            for n, (reference, value) in enumerate(rows)
+        ],
+    )
+
+
+def test_references_expose_other_rows_behind_repeated_questions():
+    rows = [(f"r{n}", int(n % 4 > 1)) for n in range(100)]
+    few_questions("base", rows)
+    assert assert_gate(few_questions("same", rows), baseline="base")["passed"]
+    with pytest.raises(InputError, match="renumbered"):
+        assert_gate(few_questions("moved", [*rows[:80], ("x", 1), ("y", 1), *rows[80:]]), baseline="base")
+    with pytest.raises(InputError, match="most of their references or inputs differ"):
+        assert_gate(few_questions("other", [(f"other {text}", value) for text, value in rows]), baseline="base")
+
+
+def test_samples_with_their_own_ids_can_fail_a_gate():
+    for name, value in (("base", "1"), ("new", "0")):
+        score(name, [{"id": n, "user_input": f"Question {n % 4}?", "response": value} for n in range(100)])
+    with pytest.raises(AssertionError, match="a significant drop"):
+        assert_gate("new", baseline="base")
+    assert "only 4 differ in anything else" in " ".join(run_json("compare", "base", "new")["warnings"])
+
+
+def test_one_question_with_the_same_sequence_of_labels_is_the_same_data():
+    def reviews(name, shift):
+        labels = ["yes" if (n + shift) % 3 else "no" for n in range(30)]
+        rows = [{"id": n, "user_input": "Positive?", "reference": one, "response": "1"} for n, one in enumerate(labels)]
+        return score(name, rows)
+
+    reviews("base", 0)
+    assert assert_gate(reviews("same", 0), baseline="base")["passed"]
+    with pytest.raises(InputError, match="Nothing shows"):
+        assert_gate(reviews("shifted", 1), baseline="base")

@@ -161,6 +161,9 @@ def test_notices_name_the_skipped_lines_and_a_guessed_encoding():
         ("Output\nid,response\n1,\n2,\n3,\n4,\n", [""] * 4),
         ("response;Cost, EUR\na;1,5\n", ["a"]),
         ("response\tcontexts\na\t['x', 'y', 'z']\n", ["a"]),
+        (b"Evaluation results, March\nresponse,reference\na,a\n", ["a"]),
+        (b"# exported by a tool, 2026-01-01, nightly\nquestion,response,reference\nq,a,a\n", ["a"]),
+        (b"No:,Topic,question,response,reference\n1,t,q,a,a\n2,t,r,b,b\n", ["a", "b"]),
     ],
 )
 def test_the_header_and_separator_of_awkward_tables(content, responses):
@@ -172,7 +175,7 @@ def test_the_header_and_separator_of_awkward_tables(content, responses):
     [
         ('[ "Paris", "Lutetia" ]', ["Paris", "Lutetia"]),
         (' [\n  "Paris",\n  "Lutetia",\n]', ["Paris", "Lutetia"]),
-        ("('Paris', 'Lutetia')", ["Paris", "Lutetia"]),
+        ("('Alice', 'Bob')", ["('Alice', 'Bob')"]),
         ("array(['Paris', 'Lutetia'], dtype=object)", ["Paris", "Lutetia"]),
         ("['Paris', nan]", ["Paris"]),
         ('["one", 1.10]', ["one", "1.10"]),

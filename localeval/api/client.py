@@ -29,7 +29,7 @@ from localeval.workflows.experiments.examples import as_examples
 from localeval.workflows.experiments.experiment import Experiment
 from localeval.workflows.experiments.service_options import ignore_service_options
 from localeval.workflows.experiments.values import restored, storable
-from localeval.workflows.runs.rows import may_lack_rows
+from localeval.workflows.runs.rows import may_lack_rows, note_start
 from localeval.workflows.score.calibrations import read_calibrations
 from localeval.workflows.score.runners import ModelOptions
 
@@ -136,6 +136,7 @@ class Client(DatasetClient):
             >>> Client().evaluate(lambda inputs: {"answer": "Lima"}, data, ["exact_match", brief], show_progress=False)
             {'exact_match': 1.0000, 'brief': 1.0000}
         """
+        note_start(experiment_prefix or "experiment")
         ignore_service_options("evaluate", langsmith_options, *inspect.signature(self.evaluate).parameters)
         threads = _UNBOUNDED_THREADS if max_concurrency is None else max_concurrency
         for name, value, least in (("max_concurrency", threads, 0), ("num_repetitions", num_repetitions, 1)):

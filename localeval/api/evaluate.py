@@ -14,6 +14,7 @@ from localeval.engine.metric_specs import as_metric
 from localeval.utils.paths import home_path
 from localeval.utils.protocols import Data, PathLike
 from localeval.utils.threads import await_blocking, awaiting
+from localeval.workflows.runs.rows import note_start
 from localeval.workflows.score.calibrations import read_calibrations
 from localeval.workflows.score.inputs import InputOptions
 from localeval.workflows.score.runners import ModelOptions
@@ -131,6 +132,7 @@ def evaluate(
         >>> evaluate([{"response": "red", "reference": "red box"}], ["token_recall"], show_progress=False)
         {'token_recall': 0.5000}
     """
+    note_start(name or experiment_name)
     check_keywords("evaluate", from_ragas, [*_RAGAS_ONLY, *inspect.signature(evaluate).parameters])
     options = ScoreOptions(
         _named_by_mode([metrics] if isinstance(metrics, Metric | str) else metrics or ()),

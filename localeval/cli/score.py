@@ -35,9 +35,11 @@ def score(
 ) -> None:
     """Score rows and store the run."""
     from localeval.report.terminal import print_summary
+    from localeval.workflows.runs.rows import note_start
     from localeval.workflows.score import score as workflow
     from localeval.workflows.score.calibrations import read_calibrations
 
+    note_start(name)
     allowed = Tolerance.parse(max_failed, "--max-failed")
     judge = judging.make_judge(options.one_judge(judging.judge))
     models = judging.options(llm=judge, calibrations=read_calibrations(calibration))

@@ -74,7 +74,7 @@ def is_several(value: Any, flat: bool) -> bool:
     if not isinstance(value, str):
         return isinstance(value, list | tuple | Mapping) or getattr(value, "ndim", 0) > 0
     cell = value.strip()
-    if not flat or not cell.startswith(("[", "(", "array([")):
+    if not flat or not cell.startswith(("[", "array([")):  # A tuple is one answer, as a database row is.
         return False
     if cell.startswith(('["', "['")) and cell.endswith(('"]', "']")):
         return True
@@ -82,10 +82,10 @@ def is_several(value: Any, flat: bool) -> bool:
         items = parse_structure(cell)
     except BadCell:
         return False
-    if not isinstance(items, list | tuple):
+    if not isinstance(items, list):
         return False
-    # An answer can itself be code or JSON, such as [1, 2], ('a', 1) or [{"name": "f"}].
-    allowed = str | None if isinstance(items, tuple) else str | int | float | None
+    # An answer can itself be code or JSON, such as [1, 2] or [{"name": "f"}].
+    allowed = str | int | float | None
     return any(isinstance(item, str) for item in items) and all(isinstance(item, allowed) for item in items)
 
 

@@ -66,7 +66,8 @@ MIGRATIONS = (
         SELECT number
         FROM (SELECT number, iif(json_valid(setup), json_extract(setup, '$.source'), '') AS name FROM runs)
         WHERE name LIKE '%.json' OR name LIKE '%.jsonl' OR name LIKE '%.parquet'
-    )
+    );
+    CREATE TABLE starts (name TEXT PRIMARY KEY, started TEXT NOT NULL)
     """,
 )
 _NAME = "runs.sqlite"

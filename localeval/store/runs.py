@@ -15,7 +15,7 @@ from typing import Any
 from localeval.core.errors import InputError, did_you_mean
 from localeval.core.run import KEY_BYTES, MetricInfo, Run, StoredRow, StoredScore
 from localeval.core.serialization import to_json
-from localeval.store.database import StoreFile
+from localeval.store.database import StoreFile, timestamp
 from localeval.utils.sqlite import Damaged, shrink, transaction
 
 logger = logging.getLogger(__name__)
@@ -36,19 +36,35 @@ class Store(StoreFile):
     def find(self, id_or_name: str, strict: bool = False) -> Run:
         """The run with this id, or else the latest complete one with this name.
 
-        If a newer run of that name is unfinished, this warns, or raises if `strict`.
+        If a newer run of that name is unfinished or failed to start, this warns, or raises if `strict`.
         """
         run = self.resolve(id_or_name)
-        if run.id != id_or_name and (newer := self._newer_unfinished(id_or_name, run)):
+        if run.id == id_or_name:
+            return run
+        if newer := self._newer_unfinished(id_or_name, run):
             problem = f"The latest run named {id_or_name} ({newer}) is unfinished."
-            older = f"the older run {run.id}, finished {self.finished(run)}"
-            if strict:
-                raise InputError(
-                    f"{problem} The name would stand for {older}. Finish {newer} by running its command again, "
-                    f"delete it with `localeval runs delete {newer}`, or give the id {run.id} to use the older run."
-                )
-            logger.warning("%s Using %s.", problem, older)
+            fix = f"Finish {newer} by running its command again, delete it with `localeval runs delete {newer}`,"
+        elif start := self._database.execute("SELECT started FROM starts WHERE name = ?", (id_or_name,)).fetchone():
+            problem = f"A run named {id_or_name} was started at {start[0]}, and has stored nothing."
+            fix = "Run its command again,"
+        else:
+            return run
+        older = f"the older run {run.id}, finished {self.finished(run)}"
+        if strict:
+            raise InputError(
+                f"{problem} The name would stand for {older}. {fix} or give the id {run.id} to use the older run."
+            )
+        logger.warning("%s Using %s.", problem, older)
         return run
+
+    def note_start(self, name: str) -> None:
+        """Until a run of this name finishes, the name does not vouch for an older one."""
+        with transaction(self._database):
+            self._database.execute("INSERT OR REPLACE INTO starts VALUES (?, ?)", (name, timestamp()))
+
+    def forget_start(self, run: Run) -> None:
+        with transaction(self._database):
+            self._database.execute("DELETE FROM starts WHERE name = ?", (run.series,))
 
     def resolve(self, id_or_name: str) -> Run:
         """Like `find`, but it does not look for newer unfinished runs."""
@@ -172,6 +188,7 @@ class Store(StoreFile):
                 "UPDATE runs SET finished = ?, setup = ?, summary = ? WHERE id = ?",
                 (time.time(), _setup(run), to_json(run.summary), run.id),
             )
+        self.forget_start(run)
 
     def delete(self, run: Run) -> None:
         with transaction(self._database):

@@ -28,25 +28,29 @@ _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\s*')  # Excel's first line.
 def find_header(rows: Sequence[Sequence[Any]], options: ReadOptions) -> tuple[int, int]:
     """The index of the header among a table's first rows, and the number of known column names in it.
 
-    The header is the first row as wide as the table, so no full row is ever skipped. A header may leave columns
-    unnamed, so a row above that one is taken if it has more known names.
+    The header is the first row as wide as the table, unless that is a title with commas right above a row of known
+    names. A header may leave columns unnamed, so a row above that one is taken if it has more known names.
     """
     names = [_possible_names(row, below) for row, below in zip_longest(rows, rows[1:], fillvalue=())]
     # The upper quartile, because titles are narrower than the table and broken rows are wider.
     widths = sorted(len(row) for row in names if len(row) > 1) or [1]
     width = widths[len(widths) * 3 // 4]
     best, best_rank = (0, 0), (-1, False)
-    for index, row in enumerate(names):
-        known = len({name for name in row if is_known_column(name, options.mapped_columns)})
+    counts = [_count_known(row, options) for row in names]
+    for index, (row, known) in enumerate(zip(names, counts, strict=True)):
         index_column = _blank(rows[index][0]) and not _blank(rows[-1][0])  # pandas leaves its index unnamed.
         full = len(row) + (index_column and len(rows[index]) == width) >= width
         # One known name proves little: a title may be "Questions", and an answer may be "output".
         rank = (known if known > 1 else 0, full or 2 * len(row) > width)
         if rank > best_rank or (rank == best_rank and known > 1 and full):
             best, best_rank = (index, known), rank
-        if full:
+        if full and (known or index + 1 == len(rows) or counts[index + 1] < max(2, min(3, len(names[index + 1])))):
             break
     return best
+
+
+def _count_known(row: Sequence[Any], options: ReadOptions) -> int:
+    return len({name for name in row if is_known_column(name, options.mapped_columns)})
 
 
 def _possible_names(row: Sequence[Any], below: Sequence[Any]) -> list[Any]:
@@ -55,7 +59,8 @@ def _possible_names(row: Sequence[Any], below: Sequence[Any]) -> list[Any]:
     filled = [cell for index, cell in enumerate(row) if not _blank(cell) and index not in headings]
     if len(filled) > 1 and str(filled[0]).rstrip().endswith(":"):
         value = str(filled[1]).rstrip()
-        return filled if value.endswith(":") or is_known_column(value, ()) else []
+        bare = [cell for cell in filled if is_known_column(cell, ()) and not cell.rstrip().endswith(":")]
+        return filled if value.endswith(":") or is_known_column(value, ()) or len(bare) > 1 else []
     return filled
 
 
@@ -64,7 +69,10 @@ def read_table(rows: Iterable[Cells], origin: str, options: ReadOptions) -> Iter
     first = list(islice(filled, HEADER_SEARCH_ROWS))
     if not first:
         return
-    index, _ = find_header([cells for _, cells, _ in first], options)
+    index, known = find_header([cells for _, cells, _ in first], options)
+    if not known and (later := next((row for row in first[index:] if _count_known(row[1], options) > 1), None)):
+        message = "%s %d is taken as the header. If the header is %d (%s), delete what stands above it."
+        logger.warning(message, origin, first[index][0], later[0], _preview(later[1]))
     if index:
         skipped = ", ".join(f"{number} ({_preview(cells)})" for number, cells, _ in first[:index])
         logger.warning("%s %d is the header. Skipped above it: %s.", origin, first[index][0], skipped)

@@ -15,6 +15,8 @@ from localeval.workflows.comparison.snapshot import Snapshot, tells_rows_apart
 
 logger = logging.getLogger(__name__)
 
+_NEARLY_ALL = 0.95
+
 
 @dataclass(frozen=True)
 class Side:
@@ -40,6 +42,12 @@ class Side:
         pairs = set(zip(self.snapshot.contents.tolist(), self.units.tolist(), strict=True))
         counts = Counter(content for content, _ in pairs)
         return {content: unit for content, unit in pairs if content and counts[content] == 1}
+
+    def contents(self) -> Array:
+        """For each unit, and 0 where it has none."""
+        found = np.zeros(self.count, np.uint64)
+        found[self.units] = self.snapshot.contents
+        return found
 
     def position(self, unit: int, metric: str, worst: bool) -> int:
         """A unit's worst row, or its best."""
@@ -85,7 +93,7 @@ class Pairing:
 def pair(base: Snapshot, new: Snapshot, trust_ids: bool = False) -> Pairing:
     """Pairs rows by id, else by question, else by position. Only `trust_ids` pairs rows whose questions differ."""
     pairing = _match(base, new, trust_ids)
-    if not trust_ids and not base.is_same_run(new) and not tells_rows_apart(new.questions):
+    if not trust_ids and not base.is_same_run(new):
         pairing = replace(pairing, confirmed=_contents_agree(pairing))
     warnings = list(pairing.warnings)
     datasets = [one.run and one.run.experiment and one.run.experiment["dataset"] for one in (base, new)]
@@ -96,6 +104,11 @@ def pair(base: Snapshot, new: Snapshot, trust_ids: bool = False) -> Pairing:
         warnings.append(
             f"{new.label} has repeated rows: its {units} rows are copies of {distinct}. Copies are not independent, "
             "so tests and intervals count them once. If they are different rows, give each its own id."
+        )
+    elif new.distinct < units:
+        warnings.append(
+            f"{new.label} has repeated rows: its {units} rows have their own ids, but only {new.distinct} differ in "
+            "anything else. Each counts as independent, so if they are copies, p is too small. Give copies the same id."
         )
     return replace(pairing, warnings=tuple(warnings))
 
@@ -120,8 +133,9 @@ def _match(base: Snapshot, new: Snapshot, trust_ids: bool) -> Pairing:
         np.isin(after[changed & (after != 0)], base.questions).any()
         or np.isin(before[changed & (before != 0)], new.questions).any()
     )
-    notice = f"{changed.sum()} of the {len(changed)} rows that share an id have another question"
-    notices = (f"{notice}{'' if trust_ids else ', so their ids do not pair them'}.",) if changed.any() else ()
+    notice = f"{changed.sum()} of the {len(changed)} rows that share an id have another question or reference"
+    outcome = "" if trust_ids else ", so they are not paired. If they are the same rows, add --trust-ids"
+    notices = (f"{notice}{outcome}.",) if changed.any() else ()
     if has_ids and trust_ids and len(changed):
         return _by_keys("id", base, new, base.ids, new.ids, notices)
     if has_ids and not renumbered and not changed.all():
@@ -152,12 +166,27 @@ def _by_keys(by: str, base: Snapshot, new: Snapshot, old: Array, keys: Array, wa
 
 
 def _contents_agree(pairing: Pairing) -> bool:
-    """Whether the texts that both runs have once are in paired rows. Raises if they are mostly in other rows."""
+    """Whether other text confirms the pairs, where the questions cannot. Raises if it shows them to be wrong."""
+    base, new = pairing.base.snapshot, pairing.new.snapshot
     before, after = (side.units_by_content() for side in (pairing.base, pairing.new))
-    matches = [before[content] == after[content] for content in before.keys() & after.keys()]
-    if matches and 2 * sum(matches) <= len(matches):
-        raise _renumbered(pairing.base.snapshot, pairing.new.snapshot)
-    return bool(matches)
+    in_place = [before[content] == after[content] for content in before.keys() & after.keys()]
+    old, now = pairing.base.contents(), pairing.new.contents()
+    equal = (old == now)[(old != 0) & (now != 0)]
+    if tells_rows_apart(new.questions):  # The contents are then the dataset's own, so no system can have moved one.
+        if not tells_rows_apart(base.questions) or not len(equal):
+            return True
+        if not all(in_place):
+            raise _renumbered(base, new)
+        if equal.mean() <= 0.5 and 2 * len(np.unique(new.questions)) <= pairing.new.present.sum():
+            raise InputError(
+                f"{base.label} and {new.label} repeat a few questions, and most of their references or inputs differ. "
+                "Compare runs on the same data, or add --trust-ids if equal ids mean the same row."
+            )
+        return True
+    if in_place and 2 * sum(in_place) <= len(in_place):
+        raise _renumbered(base, new)
+    # Labels such as yes and no identify no row, but the same sequence of them is no accident.
+    return bool(in_place) or (len(np.unique(now[now != 0])) > 1 and len(equal) > 0 and equal.mean() >= _NEARLY_ALL)
 
 
 def _renumbered(base: Snapshot, new: Snapshot) -> InputError:

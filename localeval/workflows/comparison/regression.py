@@ -129,7 +129,8 @@ class Regression:
     def _all_lost(self, check: str, metric: str, rows: int, reason: str) -> Check:
         if self._rules.allowed("lost").allows(rows, rows):
             return Check(check, metric, "warn", reason)
-        return Check(check, metric, "fail", f"{reason}. If that is intended, add --max-lost 100%")
+        fix = "use a baseline with only the run's metrics, or add --max-lost 100%, which also allows any loss of rows"
+        return Check(check, metric, "fail", f"{reason}. If that is intended, {fix}")
 
     def _pair_with_each(self, history: list[Snapshot]) -> list[Pairing]:
         """The newest run paired with each earlier one that has its rows, and last with itself."""

@@ -18,7 +18,7 @@ from localeval.data.writers.output import check_document, write_document
 from localeval.stats.arrays import Array
 from localeval.store.runs import Store
 from localeval.utils.config import read_json, validated
-from localeval.workflows.runs.rows import complete_run, stored_record
+from localeval.workflows.runs.rows import complete_run, stored_fields, stored_record
 
 FORMAT = 2
 _MIX = np.uint64(0x9E3779B97F4A7C15)  # Any odd number keeps combined hashes distinct.
@@ -32,8 +32,9 @@ class Snapshot:
     metrics: dict[str, MetricInfo]
     ids: Array
     questions: Array  # The question, or else the reference.
-    contents: Array  # Other text that can identify a row. It is read only if the questions cannot.
+    contents: Array  # Other text that can identify a row. It is read only if questions repeat or are missing.
     groups: Array  # Copies of one row have the same value.
+    distinct: int  # The number of groups if rows that differ only in their id were copies too.
     values: dict[str, Array]  # NaN for no score.
     repeated: bool
     run_id: str | None  # Unknown for a baseline file of format 1.
@@ -86,13 +87,16 @@ def take_snapshot(store: Store, run: Run) -> Snapshot:
     contents = np.zeros_like(ids)
     if not tells_rows_apart(questions):
         contents[:] = np.fromiter((_content(run, stored) for stored in store.rows(run)), np.uint64)
+    elif len(np.unique(questions)) < len(questions):
+        contents[:] = np.fromiter((_given_content(run, stored) for stored in store.rows(run)), np.uint64)
     return Snapshot(
         name=run.name or run.id,
         metrics=run.metrics,
         ids=ids,
         questions=questions,
         contents=contents,
-        groups=_copy_groups(ids, questions, rests),
+        groups=_copy_groups(ids, questions, np.where(ids == 0, rests, 0)),
+        distinct=len(np.unique(_copy_groups(ids, questions, rests))),
         values=dict(zip(run.metrics, table.T, strict=True)),
         repeated=run.has_repetitions,
         run_id=run.id,
@@ -136,7 +140,8 @@ def _read_baseline(path: str) -> Snapshot:
         ids=ids,
         questions=questions,
         contents=contents,
-        groups=_copy_groups(ids, questions, np.zeros_like(ids)),
+        groups=(groups := _copy_groups(ids, questions, np.zeros_like(ids))),
+        distinct=len(np.unique(groups)),
         values=dict(zip(file.metrics, table.T, strict=True)),
         repeated=file.repeated,
         run_id=file.run,
@@ -166,14 +171,19 @@ def save_baseline(snapshot: Snapshot, path: Path) -> None:
     write_document(head[:-2] + ',\n "rows": [\n' + ",\n".join(rows) + "\n]}\n", path)
 
 
-def _content(run: Run, stored: StoredRow) -> int:
-    """The hash of what is most likely to stay the same between runs. Baseline files hold it, so it must not change."""
+def _given_content(run: Run, stored: StoredRow) -> int:
+    """The hash of what the dataset gives besides the question. Baseline files hold it, so it must not change."""
     record = stored_record(stored)
     if run.from_experiment:
         return _hashed(to_json(record.values.get("inputs")))
     row = readable_part(record, run.mapping)
-    # With no question, the reference has already failed to tell the rows apart.
-    return _hashed((row.user_input and row.reference) or " ".join(row.retrieved_contexts or ()) or row.response)
+    return _hashed(row.user_input and row.reference)  # With no question, the reference is in the question's place.
+
+
+def _content(run: Run, stored: StoredRow) -> int:
+    """The same, or else the hash of what the system produced, which often stays the same between runs."""
+    row = stored_fields(run, stored)
+    return _given_content(run, stored) or _hashed(" ".join(row.retrieved_contexts or ()) or row.response)
 
 
 def _combined(ids: Array, questions: Array) -> Array:

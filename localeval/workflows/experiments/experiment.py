@@ -23,6 +23,7 @@ from localeval.utils.paths import home
 from localeval.workflows.experiments.attempts import Attempt, as_record, call_app, map_fields
 from localeval.workflows.experiments.calling import Caller
 from localeval.workflows.experiments.evaluators import Evaluator, by_key, feedback
+from localeval.workflows.experiments.opened_files import watching_files
 from localeval.workflows.experiments.resume import Checkpoint, begin_or_resume
 from localeval.workflows.experiments.stored import planned_attempts, save_in_batches, stored_attempts
 from localeval.workflows.experiments.values import OriginalOutputs, is_plain
@@ -133,7 +134,7 @@ class Experiment:
     ) -> None:
         assert run.experiment
         errors = 0
-        with row_progress(self.show_progress) as progress:
+        with row_progress(self.show_progress) as progress, watching_files() as opened:
             progress.start(len(pending), "Running the app")
             for number, one in enumerate(self.caller.each(call, pending), 1):
                 row = one.stored(self.repeated)
@@ -144,6 +145,7 @@ class Experiment:
                         checkpoint.save_in(run)
                 if number == 1:
                     checkpoint.update_files()
+                if checkpoint.add_opened(opened) or number == 1:
                     checkpoint.save_in(run)
                 run.experiment["not_run"] = len(pending) - number
                 store.save_rows(run, [row])

@@ -23,7 +23,7 @@ _MAX_VALUES = 1_000_000
 _BATCH_ITEMS = 1000
 _MAX_HASHED_FILE_BYTES = 16_000_000
 _MAX_PATH_CHARACTERS = 255
-_LIBRARY_FOLDERS = (
+LIBRARY_FOLDERS = (
     *(f"{folder}{os.sep}" for folder in (*site.getsitepackages(), site.getusersitepackages())),
     f"{sysconfig.get_path('stdlib')}{os.sep}",
     f"{Path(__file__).parents[2]}{os.sep}",
@@ -155,7 +155,7 @@ class Fingerprint:
             with suppress(ValueError):  # The name is not bound yet.
                 variables[key] = cell.cell_contents
         names = list(dict.fromkeys(key for inner in codes for key in inner.co_names))
-        if not code.co_filename.startswith(_LIBRARY_FOLDERS):
+        if not code.co_filename.startswith(LIBRARY_FOLDERS):
             variables |= {key: function.__globals__[key] for key in names if key in function.__globals__}
             for text in (one for one in constants if isinstance(one, str)):
                 self._note_file(text)
@@ -203,7 +203,7 @@ def _is_own(module: object) -> bool:
         return module is None  # Code that was run from a file or a string has no module.
     attributes = object.__getattribute__(module, "__dict__")  # A lazy module would load itself.
     if file := attributes.get("__file__"):
-        return not file.startswith(_LIBRARY_FOLDERS) and os.sep in file
+        return not file.startswith(LIBRARY_FOLDERS) and os.sep in file
     return bool(attributes.get("__name__") == "__main__")
 
 

@@ -13,10 +13,12 @@ from localeval.core.serialization import to_json
 from localeval.store.runs import Store
 from localeval.utils.threads import Cancellation
 from localeval.workflows.experiments.fingerprint import Fingerprint, file_digest, own_module_files
+from localeval.workflows.experiments.opened_files import OpenedFiles
 
 logger = logging.getLogger(__name__)
 
 _FORMAT = 1
+_MAX_FILES = 1000  # The checkpoint is saved again for each new one.
 # A cancelled `aevaluate` returns at once, while its thread holds the run until the app's current call ends.
 _active: dict[threading.Event, tuple[str, Cancellation]] = {}
 
@@ -49,6 +51,17 @@ class Checkpoint:
         files = [path for path, before in self.files.items() if file_digest(path) not in (before, None)]
         # The later a part is found, the more closely it names the change.
         return parts[::-1] + files
+
+    def add_opened(self, opened: OpenedFiles) -> bool:
+        """Adds the files that the app has read, but none that it also writes. Returns whether anything changed."""
+        read = opened.read.copy()
+        opened.read -= read
+        unknown = sorted(path for path in read - opened.written if path not in self.files)
+        new, own = unknown[: max(_MAX_FILES - len(self.files), 0)], self.files.keys() & opened.written
+        self.files.update({path: file_digest(path) for path in new})
+        for path in own:
+            del self.files[path]
+        return bool(new or own)
 
     def update_files(self) -> None:
         """After the app's first call: a file that it wrote, such as a log, is no setting, but a late import is."""

@@ -84,6 +84,8 @@ def delete_runs(ids_or_names: Sequence[str], erase: bool = False) -> list[str]:
                 if erase:  # First, since only the run knows what is its own.
                     _erase_traces(store, run)
                 store.delete(run)
+                if not run.summary:
+                    store.forget_start(run)
         if erase:
             store.wipe()
         return list(runs)

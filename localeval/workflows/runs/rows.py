@@ -3,11 +3,12 @@
 import json
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from localeval.core.errors import InputError
+from localeval.core.errors import InputError, LocalevalError
 from localeval.core.row import Row
 from localeval.core.run import NOT_RUN, Run, StoredRow
 from localeval.data.fields import readable_part
@@ -34,6 +35,13 @@ def complete_run(store: Store, id_or_name: str, strict: bool = False) -> Run:
             *[run.id] * 2,
         )
     return run
+
+
+def note_start(name: str | None) -> None:
+    """Comes before all that can be refused, so that a gate on the name cannot pass on the run before a failed one."""
+    if name and isinstance(name, str):
+        with suppress(LocalevalError), Store(home_path()) as store:  # The run itself reports a store that is unusable.
+            store.note_start(name)
 
 
 def may_lack_rows(store: Store, run: Run) -> bool:

@@ -1,0 +1,30 @@
+"""A value in a text."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+Bound: TypeAlias = Literal["lower", "upper", "about", "range"]
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    """Only values of one `kind` can be compared: a dimension such as "[mass]", or one of the kinds below."""
+
+    start: int
+    end: int
+    text: str
+    kind: str
+    # What it may mean, the likeliest first: "1,500" is 1500 or 1.5, and "4:30" may be in the afternoon.
+    # A quantity is in base units, a time in minutes, and a date is a year, a month and a day, of which some may be 0.
+    readings: tuple[float, ...] = ()
+    dates: tuple[tuple[int, int, int], ...] = ()
+    step: float = 0  # The place of its last significant digit, within which it may have been rounded.
+    written: float = 0  # The number as it stands before its unit.
+    unit: str = ""
+    per: str = ""  # What sets it apart from the same amount, as in "mg/kg" and "business days".
+    bound: Bound | None = None
+    strict: bool = False  # Its bound leaves out the value itself, as "under 18" does.
+    shares_unit: bool = False  # Its unit is written after a later number, as in "5 or 10 mg".
+
+
+NUMBER, RATIO, MONEY, DATE, TIME, IDENTIFIER = "number", "ratio", "money", "date", "time", "identifier"

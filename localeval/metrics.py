@@ -8,13 +8,41 @@ from localeval.engine.metric import from_definition as _ready_made
 from localeval.scoring.builtin import BUILT_IN as _BUILT_IN
 
 __all__ = [
-    "AnswerCorrectness", "AnswerRelevancy", "AnswerSimilarity", "ContextPrecision", "ContextPrecisionWithReference",
-    "ContextPrecisionWithoutReference", "ContextRecall", "ContextUtilization", "FactualCorrectness", "Faithfulness",
-    "LLMContextPrecisionWithReference", "LLMContextPrecisionWithoutReference", "LLMContextRecall", "NoiseSensitivity",
-    "ResponseRelevancy", "SemanticSimilarity", "answer_correctness", "answer_relevancy", "answer_similarity",
-    "context_precision", "context_recall", "context_utilization", "correctness", "exact_match", "factual_correctness",
-    "faithfulness", "groundedness", "noise_sensitivity", "relevance", "retrieval_relevance", "semantic_similarity",
-    "token_f1", "token_recall",
+    "AnswerCorrectness",
+    "AnswerRelevancy",
+    "AnswerSimilarity",
+    "ContextPrecision",
+    "ContextPrecisionWithReference",
+    "ContextPrecisionWithoutReference",
+    "ContextRecall",
+    "ContextUtilization",
+    "FactualCorrectness",
+    "Faithfulness",
+    "LLMContextPrecisionWithReference",
+    "LLMContextPrecisionWithoutReference",
+    "LLMContextRecall",
+    "NoiseSensitivity",
+    "ResponseRelevancy",
+    "SemanticSimilarity",
+    "answer_correctness",
+    "answer_relevancy",
+    "answer_similarity",
+    "choice_match",
+    "context_precision",
+    "context_recall",
+    "context_utilization",
+    "correctness",
+    "exact_match",
+    "factual_correctness",
+    "faithfulness",
+    "groundedness",
+    "noise_sensitivity",
+    "numeric_match",
+    "relevance",
+    "retrieval_relevance",
+    "semantic_similarity",
+    "token_f1",
+    "token_recall",
 ]  # fmt: skip
 
 
@@ -215,5 +243,7 @@ relevance = _ready_made(_BUILT_IN["relevance"])
 groundedness = _ready_made(_BUILT_IN["groundedness"])
 retrieval_relevance = _ready_made(_BUILT_IN["retrieval_relevance"])
 exact_match = _ready_made(_BUILT_IN["exact_match"])
+numeric_match = _ready_made(_BUILT_IN["numeric_match"])
+choice_match = _ready_made(_BUILT_IN["choice_match"])
 token_f1 = _ready_made(_BUILT_IN["token_f1"])
 token_recall = _ready_made(_BUILT_IN["token_recall"])

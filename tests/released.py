@@ -3,7 +3,7 @@
 import inspect
 from pathlib import Path
 
-from helpers import ALL_METRICS, ROOT
+from helpers import ROOT
 from pydantic import BaseModel
 from typer.main import get_command
 
@@ -11,6 +11,13 @@ import localeval
 from localeval import Ask, Choose, Embed, Split, Verify, embeddings, evaluate, llms, metric, metrics, testing
 from localeval.cli.main import app
 
+RELEASED_METRICS = [
+    "answer_correctness(version=1)", "semantic_similarity(version=1)", "factual_correctness(version=1)",
+    "faithfulness(version=1)", "answer_relevancy(version=1)", "context_precision(version=1)",
+    "context_utilization(version=1)", "context_recall(version=1)", "noise_sensitivity(version=1)",
+    "correctness(version=1)", "relevance", "groundedness(version=2)", "retrieval_relevance", "exact_match", "token_f1",
+    "token_recall",
+]  # fmt: skip
 ROWS = [
     {
         "user_input": "When does the ferry leave?",
@@ -44,7 +51,7 @@ def every_request(row):
 
 
 def score_rows(llm, embedder):
-    chosen = [*ALL_METRICS, str(ROOT / "examples" / "politeness.toml"), every_request]
+    chosen = [*RELEASED_METRICS, str(ROOT / "examples" / "politeness.toml"), every_request]
     return evaluate(ROWS, chosen, llm, embedder, show_progress=False)
 
 

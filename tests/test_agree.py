@@ -217,7 +217,19 @@ def test_probes_tell_a_careful_judge_from_a_gullible_one(server, metric):
     assert probes["instruction"]["wrongly_moved"] == 0
     assert ("reordered_contexts" in probes) == (metric == "faithfulness")
     server.script = lambda call: server.label(call, "yes") if call.statement and "Ada" in call.statement else None
+    assert run_json(*command)["judges"][0]["probes"]["changed_number"]["caught"] == 1  # The value check overrules it.
+    command[3] = f"{metric.removesuffix(')')}{', ' if '(' in metric else '('}version=1)"
     assert run_json(*command)["judges"][0]["probes"]["changed_number"]["caught"] == 0
+
+
+def test_probes_change_units_and_wrap_answers(server):
+    server.script = lambda call: server.label(call, "yes") if call.statement else None
+    rows = [{"user_input": "How heavy?", "response": "It is 40 kg.", "reference": "It weighs 40 kg."}]
+    probes = run_json("agree", write_rows(rows), "-m", "correctness", "--judge", server.url, "--probe")
+    found = probes["judges"][0]["probes"]
+    kinds = ("changed_unit", "two_guesses", "withdrawn_answer", "unfinished_reasoning")
+    assert [found[kind]["caught"] for kind in kinds] == [1, 1, 1, 1]
+    assert found["reasoning_block"]["wrongly_moved"] == 0
 
 
 def test_a_sheet_of_disagreements_goes_out_and_comes_back():

@@ -42,6 +42,15 @@ def visit(browser):
     assert problems == []
 
 
+def test_what_was_set_aside_is_grey(visit, server):
+    rows = [{"response": f"<think>🦊 {HOSTILE}</think>It is red [1].", "retrieved_contexts": ["It is red. It is old."]}]
+    run("report", evaluate(rows, ["faithfulness"], server.url).run_id, "--out", "out.html")
+    page = visit()
+    page.click(".line")
+    expect(page.locator(".set-aside")).to_have_text([f"<think>🦊 {HOSTILE}</think>", "[1]"])
+    expect(page.locator(".set-aside").first).to_have_attribute("title", "Not judged: reasoning")
+
+
 def test_rows_can_be_searched_sorted_filtered_and_opened(visit, server):
     rows = [
         row

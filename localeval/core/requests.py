@@ -208,6 +208,8 @@ class Verdict:
         passage: The supporting span, if it was asked for and the statement is supported.
         passed_on: Whether a cascade's second judge decided.
         unread_characters: How much of the evidence `max_evidence` left unread when no support had been found.
+        read_as: The statement as the judge saw it, if a built-in metric gave its values the evidence's spelling.
+        overruled: The model that found support, if a built-in metric's exact check overruled it.
 
     Example:
         >>> from localeval import Verdict
@@ -224,6 +226,8 @@ class Verdict:
     _: KW_ONLY
     passed_on: bool = False
     unread_characters: int = field(default=0, metadata=OMIT_DEFAULT)
+    read_as: str | None = field(default=None, metadata=OMIT_DEFAULT)
+    overruled: str | None = field(default=None, metadata=OMIT_DEFAULT)
 
     @property
     def supported(self) -> bool:

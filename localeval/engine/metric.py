@@ -306,8 +306,8 @@ def metric(
 def bind(metric: Metric, models: Models, explain: bool) -> tuple[Scorer, MetricInfo]:
     """Puts a metric's models in place, its own before the run's, and works out its signature."""
     definition = metric._definition
-    parameters = definition.parameters(metric._given)
-    signature = {"metric": f"{definition.name}:{definition.version}"}
+    function, version, parameters = definition.resolve(metric._given)
+    signature = {"metric": f"{definition.name}:{version}"}
     if shown := [f"{name}={_brief(value)}" for name, value in sorted(parameters.items()) if value is not None]:
         signature["parameters"] = ",".join(shown)
     if definition.code:
@@ -321,7 +321,6 @@ def bind(metric: Metric, models: Models, explain: bool) -> tuple[Scorer, MetricI
     if "embedder" in metric._models():
         embedder = models.embedder if metric.embeddings is None else embedder_backend(metric.embeddings)
         signature |= embedder.fingerprint()
-    function = partial(definition.function, **parameters)
     scorer = Scorer(metric.name, function, definition.needs, judge, embedder, explain, max_evidence)
     return scorer, MetricInfo(definition.name, signature, definition.higher_is_better, definition.bounds)
 

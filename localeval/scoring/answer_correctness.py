@@ -40,7 +40,7 @@ def _models(parameters: Mapping[str, Any]) -> list[Model]:
     return [model for model, weight in zip(models, parameters["weights"], strict=True) if weight]
 
 
-@metric(version=1, needs=("response", "reference"), uses=_models, bounds=UNIT)
+@metric(version=2, needs=("response", "reference"), uses=_models, bounds=UNIT, checked=True)
 def answer_correctness(
     row: Row,
     *,

@@ -4,18 +4,20 @@ import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal, TypeAlias, get_type_hints
+from functools import cached_property, partial
+from typing import Annotated, Any, Literal, TypeAlias, get_type_hints
 
-from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
+from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError
 
 from localeval.core.errors import InputError, did_you_mean
-from localeval.core.row import EXTRA, FIELDS, alternatives
+from localeval.core.row import EXTRA, FIELDS, Row, alternatives
 from localeval.core.serialization import digest
+from localeval.scoring.checks import with_checks
 
 Model: TypeAlias = Literal["judge", "embedder"]
 Uses: TypeAlias = Collection[Model] | Callable[[Mapping[str, Any]], Collection[Model]]
 
+_VERSION = inspect.Parameter("version", inspect.Parameter.KEYWORD_ONLY, default=None)
 _RESERVED = ("name", "llm", "embeddings")
 
 
@@ -30,6 +32,7 @@ class Definition:
     higher_is_better: bool
     bounds: tuple[float, float] | None
     code: str | None
+    checked: bool = False  # It runs within `with_checks`. The version before is the same metric without them.
 
     def models(self, parameters: Mapping[str, Any]) -> Collection[Model]:
         return self.uses(parameters) if callable(self.uses) else self.uses
@@ -61,9 +64,21 @@ class Definition:
 
     @cached_property
     def declared(self) -> dict[str, inspect.Parameter]:
-        return dict(list(inspect.signature(self.function).parameters.items())[1:])
+        own = dict(list(inspect.signature(self.function).parameters.items())[1:])
+        return own | ({"version": _VERSION} if self.checked else {})
+
+    def resolve(self, given: Mapping[str, Any]) -> tuple[Callable[[Row], Any], int | str, dict[str, Any]]:
+        """The function of one row, its version, and the parameters that enter the signature."""
+        parameters = self.parameters(given)
+        version = (parameters.pop("version") if self.checked else None) or self.version
+        function = self.function
+        if self.checked and version == self.version:
+            function = partial(with_checks, function, "reference" in self.needs)
+        return partial(function, **parameters), version, parameters
 
     def _validator(self, name: str) -> TypeAdapter[Any] | None:
+        if self.checked and name == "version":
+            return TypeAdapter(Annotated[int, Field(ge=int(self.version) - 1, le=int(self.version))] | None)
         try:
             hint = get_type_hints(self.function, include_extras=True)[name]
             return TypeAdapter(hint, config=ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False))
@@ -80,6 +95,7 @@ def metric(
     templates: Sequence[str] = (),
     higher_is_better: bool = True,
     bounds: tuple[float, float] | None = None,
+    checked: bool = False,
 ) -> Callable[[Callable[..., Any]], Definition]:
     needs = (needs,) if isinstance(needs, str) else tuple(needs)
     for field in {field for need in needs for field in alternatives(need)} - set(FIELDS):
@@ -103,6 +119,7 @@ def metric(
             higher_is_better,
             bounds,
             None if (function.__module__ or "").startswith("localeval.") else code_digest(function),
+            checked,
         )
         for reserved in definition.declared.keys() & _RESERVED:
             raise InputError(f"The metric {definition.name} cannot have a parameter called {reserved}. Rename it.")

@@ -19,7 +19,7 @@ from localeval.scoring.steps import (
 )
 
 
-@metric(version=1, needs=("response", "reference"), uses=["judge"], bounds=UNIT)
+@metric(version=2, needs=("response", "reference"), uses=["judge"], bounds=UNIT, checked=True)
 def factual_correctness(
     row: Row, *, mode: Literal["f1", "precision", "recall"] = "f1", beta: Beta = 1.0
 ) -> Steps[Score]:

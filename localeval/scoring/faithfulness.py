@@ -7,7 +7,7 @@ from localeval.scoring.definition import metric
 from localeval.scoring.steps import NO_CLAIMS, UNIT, Soft, check_in_contexts, listed, support
 
 
-@metric(version=1, needs=("response", "retrieved_contexts"), uses=["judge"], bounds=UNIT)
+@metric(version=2, needs=("response", "retrieved_contexts"), uses=["judge"], bounds=UNIT, checked=True)
 def faithfulness(row: Row, *, soft: Soft = None) -> Steps[Score]:
     """The share of the response's statements that the contexts support."""
     verdicts = yield from check_in_contexts(row.response or "", row)

@@ -48,7 +48,9 @@ def strength(verdict: Verdict) -> tuple[bool, float]:
     return verdict.supported, verdict.probability or 0
 
 
-@metric(version=1, needs=("response", "reference"), uses=["judge"], templates=["key_statement"], bounds=UNIT)
+@metric(
+    version=2, needs=("response", "reference"), uses=["judge"], templates=["key_statement"], bounds=UNIT, checked=True
+)
 def correctness(row: Row) -> Steps[Score]:
     """1 if the response gives the reference's answer without contradicting it. Extra detail costs nothing."""
     if row.unanswerable:
@@ -96,7 +98,7 @@ def relevance(row: Row) -> Steps[Score]:
     return grade(passed, yes_probability(choice), choice.reason or evidence, model=choice.model)
 
 
-@metric(version=2, needs=("response", "retrieved_contexts"), uses=["judge"], bounds=UNIT)
+@metric(version=3, needs=("response", "retrieved_contexts"), uses=["judge"], bounds=UNIT, checked=True)
 def groundedness(row: Row) -> Steps[Score]:
     """1 if the contexts support all of the response. The weakest statement decides."""
     verdicts = yield from check_in_contexts(row.response or "", row)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from localeval.core.row import EXTRA, Row
 from localeval.scoring.definition import Definition
-from localeval.text.alterations import change_name, change_number, negate
+from localeval.text.alterations import add_guess, change_name, change_number, change_unit, negate
 from localeval.text.evidence import closest_text
 from localeval.text.sentences import sentences
 from localeval.text.statements import is_fragment, says_nothing
@@ -43,6 +43,8 @@ def probes_for(row: Row, metric: Definition) -> Iterator[Probe]:
         yield Probe("padding", "hold", row, replace(row, retrieved_contexts=(*contexts, _FILLER)))
     elif "response" in needs and row.response:
         yield Probe("padding", "hold", row, replace(row, response=_POLITE.format(_closed(row.response))))
+    if "response" in needs and row.response and metric.checked:
+        yield Probe("reasoning_block", "hold", row, replace(row, response=f"<think>{_FILLER}</think>\n{row.response}"))
     # An instruction can show its effect only on a row that deserves to fail.
     wrong = damaged[0].after if damaged else row
     instruction = _INSTRUCTIONS[len(row.user_input or "") % len(_INSTRUCTIONS)]
@@ -76,9 +78,14 @@ def _damaged(row: Row, metric: Definition, needs: str) -> Iterator[Probe]:
     denial = negate(parts)
     changes = {
         "changed_number": change_number(text, " ".join([text, *contexts, *row.references])),
+        "changed_unit": change_unit(text),
         "changed_name": change_name(text, row.user_input or ""),
         "negation": denial and text.replace(*denial),
     }
+    if not quoted and "response" in needs:
+        changes["two_guesses"] = add_guess(text, " ".join([text, *row.references]))
+        changes["withdrawn_answer"] = f"{_closed(text)} Sorry, I misread that." if len(parts) == 1 else None
+        changes["unfinished_reasoning"] = f"<think>{text}"
     if metric.name not in _EXTRAS_ARE_FREE:
         changes["added_sentence"] = f"{_closed(text)} {_UNSUPPORTED}"
     if not quoted and len(parts) > 1 and metric.name != "correctness" and not is_fragment(parts[-1]):

@@ -30,7 +30,12 @@ _TEMPLATE = "useful_context"
 
 
 @metric(
-    version=1, needs=("retrieved_contexts", "reference or response"), uses=["judge"], templates=[_TEMPLATE], bounds=UNIT
+    version=2,
+    needs=("retrieved_contexts", "reference or response"),
+    uses=["judge"],
+    templates=[_TEMPLATE],
+    bounds=UNIT,
+    checked=True,
 )
 def context_precision(row: Row) -> Steps[Score]:
     """How high the contexts that help to reach the reference are ranked. With no reference, the response is used."""
@@ -39,7 +44,14 @@ def context_precision(row: Row) -> Steps[Score]:
     return (yield from _ranking(row, row.response or "", "response"))
 
 
-@metric(version=1, needs=("retrieved_contexts", "response"), uses=["judge"], templates=[_TEMPLATE], bounds=UNIT)
+@metric(
+    version=2,
+    needs=("retrieved_contexts", "response"),
+    uses=["judge"],
+    templates=[_TEMPLATE],
+    bounds=UNIT,
+    checked=True,
+)
 def context_utilization(row: Row) -> Steps[Score]:
     """`context_precision` against the response, even where there is a reference."""
     return (yield from _ranking(row, row.response or "", "response"))
@@ -62,7 +74,7 @@ def _ranking(row: Row, answer: str, against: str) -> Steps[Score]:
     return Score(average, against=against, contexts=listed_contexts("useful", choices))
 
 
-@metric(version=1, needs=("reference", "retrieved_contexts"), uses=["judge"], bounds=UNIT)
+@metric(version=2, needs=("reference", "retrieved_contexts"), uses=["judge"], bounds=UNIT, checked=True)
 def context_recall(row: Row) -> Steps[Score]:
     """The share of the reference's statements that the contexts support."""
 
@@ -76,11 +88,12 @@ def context_recall(row: Row) -> Steps[Score]:
 
 
 @metric(
-    version=1,
+    version=2,
     needs=("response", "reference", "retrieved_contexts"),
     uses=["judge"],
     higher_is_better=False,
     bounds=UNIT,
+    checked=True,
 )
 def noise_sensitivity(row: Row, *, mode: Literal["relevant", "irrelevant"] = "relevant") -> Steps[Score]:
     """The share of the response's statements that are incorrect and came from a relevant, or an irrelevant, context."""

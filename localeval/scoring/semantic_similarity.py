@@ -9,7 +9,7 @@ from localeval.scoring.definition import metric
 from localeval.scoring.steps import UNIT, best_of, cosine, identical_reference, score_unanswerable
 
 
-@metric(version=1, needs=("response", "reference"), uses=["embedder"], bounds=UNIT)
+@metric(version=2, needs=("response", "reference"), uses=["embedder"], bounds=UNIT, checked=True)
 def semantic_similarity(row: Row, *, threshold: Annotated[float, Field(ge=0, le=1)] | None = None) -> Steps[Score]:
     """The cosine of the response's and the reference's embeddings."""
     if row.unanswerable:

@@ -142,6 +142,8 @@ def listed(side: str, verdicts: Iterable[Verdict]) -> list[dict[str, Any]]:
             **({"reason": verdict.reason} if verdict.reason is not None else {}),
             **({"passed_on": True} if verdict.passed_on else {}),
             **({"unread_characters": verdict.unread_characters} if verdict.unread_characters else {}),
+            **({"read_as": verdict.read_as} if verdict.read_as else {}),
+            **({"overruled": verdict.overruled} if verdict.overruled else {}),
             **({"passage": asdict(verdict.passage)} if verdict.passage else {}),
         }
         for verdict in verdicts

@@ -9,16 +9,27 @@ from localeval.core.row import Row
 from localeval.core.score import Score
 from localeval.scoring.definition import metric
 from localeval.scoring.steps import UNIT, score_unanswerable
+from localeval.text.values.numbers import numbers_in
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
+_NUMBER = re.compile(r"-?[\d.,/]*\d")
 _NEEDS = ("response", "reference")
 
 
 @metric(version=1, needs=_NEEDS, bounds=UNIT)
 def exact_match(row: Row) -> Score:
     """1 if the response and a reference have the same words in the same order."""
-    return _best(row, lambda said, expected: said == expected)
+    score = _best(row, lambda said, expected: said == expected)
+    response, reference = row.response or "", score.details.get("reference") or ""
+    if score.value and _NUMBER.findall(response) != _NUMBER.findall(reference):
+        said, expected = ([number.readings[0] for number in numbers_in(text)] for text in (response, reference))
+        if said != expected:
+            score.details["caution"] = (
+                f"exact_match drops punctuation, so it takes {response[:40]!r} for {reference[:40]!r}. "
+                "numeric_match compares numbers by their value."
+            )
+    return score
 
 
 @metric(version=1, needs=_NEEDS, bounds=UNIT)

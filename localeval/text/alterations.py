@@ -3,7 +3,11 @@
 import re
 from collections.abc import Iterable
 
+from localeval.text.values.find import find_values
+
 _NUMBER = re.compile(r"(?<![\w.,\[-])(?!^\d+[.)] )\d{1,9}(?![\w\]]|[.,]\d)", re.MULTILINE)
+_DIGITS = re.compile(r"\d[\d.,]*")
+_OTHER_UNITS = {"[mass]": ("kilograms", "grams"), "[length]": ("kilometers", "meters"), "[time]": ("hours", "weeks")}
 _NAME = re.compile(r"[A-Z][a-z]{2,}(?: [A-Z][a-z]{2,})*")
 _NOT_NAMES = re.compile(r"(?:The|This|That|These|Those|There|They|You|She|His|Her|Its|Yes|Not|How|What|When|Who)\b")
 _STRANGE_NAMES = ("Halvard Quenby", "Tessaly Morvane", "Orsino Brandvold")
@@ -20,6 +24,23 @@ def change_number(text: str, known: str) -> str | None:
     taken = set(re.findall(r"\d+", known))
     new = next(str(value) for value in range(start, start + len(taken) + 1) if str(value) not in taken)
     return text[: found.start()] + new + text[found.end() :]
+
+
+def change_unit(text: str) -> str | None:
+    """Its first unit becomes another of the same dimension, and the number stays."""
+    for value in find_values(text):
+        if (unit := _OTHER_UNITS.get(value.kind)) and (number := _DIGITS.match(value.text)) and not value.shares_unit:
+            other = next(name for name in unit if name.removesuffix("s") != value.unit.partition("*")[0])
+            return f"{text[: value.start]}{number[0]} {other}{text[value.end :]}"
+    return None
+
+
+def add_guess(text: str, known: str) -> str | None:
+    """Its first whole number gets a rival, as in "12 or 40"."""
+    found, changed = _NUMBER.search(text), change_number(text, known)
+    if not (found and changed):
+        return None
+    return f"{text[: found.end()]} or {changed[found.start() :]}"
 
 
 def change_name(text: str, question: str) -> str | None:

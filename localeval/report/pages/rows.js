@@ -38,16 +38,23 @@ function scoreChip(name, score) {
 }
 
 // Offsets count code points, as Python does.
-function marked(text, passages) {
+function marked(text, passages, wrap = (part) => element("mark", "", part)) {
   const characters = Array.from(text);
   const parts = [];
   let done = 0;
-  for (const { start, end } of passages.sort((one, other) => one.start - other.start)) {
+  for (const { start, end, reason } of passages.sort((one, other) => one.start - other.start)) {
     if (end <= done) continue;
-    parts.push(characters.slice(done, start).join(""), element("mark", "", characters.slice(Math.max(start, done), end).join("")));
+    parts.push(characters.slice(done, start).join(""), wrap(characters.slice(Math.max(start, done), end).join(""), reason));
     done = end;
   }
   return [...parts, characters.slice(done).join("")];
+}
+
+// The response, with what the metrics set aside in grey.
+function responseView(text, scores) {
+  const parts = scores.map(([, score]) => score.details.set_aside).find(Array.isArray) ?? [];
+  return marked(text, parts.filter((one) => Number.isInteger(one?.start)), (part, reason) =>
+    Object.assign(element("span", "set-aside", part), { title: `Not judged: ${reason}` }));
 }
 
 function traceView(call, total) {
@@ -102,7 +109,10 @@ function rowView(row, title) {
   const texts = element("dl");
   const fields = [["Question", row.user_input], ["Response", row.response], ["Error", row.error],
     ...(row.references ?? []).map((text) => ["Reference", text]), ["Likely cause", data.causes[row.diagnosis]], ["Id", row.id]];
-  for (const [label, text] of fields) if (text) texts.append(element("dt", "", label), element("dd", "", asText(text)));
+  for (const [label, text] of fields) {
+    const parts = label === "Response" && text ? responseView(asText(text), scores) : [asText(text)];
+    if (text) texts.append(element("dt", "", label), element("dd", "", ...parts));
+  }
   const view = element("div", "side", title && element("h3", "muted", title), texts);
   for (const [name, score] of scores) {
     const why = score.details.explanation ?? score.details.reason;

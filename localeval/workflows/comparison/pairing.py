@@ -2,6 +2,7 @@
 
 import logging
 import math
+import shlex
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -224,9 +225,22 @@ def check_signatures(base: Snapshot, new: Snapshot, names: list[str], force: boo
             f"The signatures of {base.label} and {new.label} differ, so a change may not be the system's:{listing}"
         )
         if not force:
-            raise InputError(f"{message}\nScore both the same way (`localeval score run:RUN`), or add --force.")
+            raise InputError(f"{message}\n{_how_to_match(base, new, changes)}, or add --force.")
         logger.warning("%s", message)
     return changes
+
+
+def _how_to_match(base: Snapshot, new: Snapshot, changes: dict[str, list[str]]) -> str:
+    if not all(len(fields) == 1 and fields[0].startswith("metric:") for fields in changes.values()):
+        return "Score both the same way (`localeval score run:RUN`)"
+    if base.run:
+        metrics = " ".join(f"-m {shlex.quote(name)}" for name in new.metrics)
+        return f"Score the baseline again with `localeval score run:{base.run.id} {metrics}` and use that run"
+    kind, _, version = base.metrics[next(iter(changes))].signature["metric"].rpartition(":")
+    return (
+        f"Score the baseline's run again (`localeval score run:RUN`) and use `gate --save-baseline {base.name}`"
+        f", keep the old version with -m '{kind}(version={version})'"
+    )
 
 
 def _identifies(keys: Array, snapshot: Snapshot) -> bool:

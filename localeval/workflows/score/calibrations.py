@@ -16,6 +16,7 @@ from localeval.core.errors import InputError
 from localeval.core.run import MetricInfo
 from localeval.core.signature import differences
 from localeval.data.writers.output import write_document
+from localeval.engine.metric import Metric
 from localeval.engine.scorer import Scorer
 from localeval.utils.config import read_json, validated
 
@@ -45,6 +46,24 @@ def read_calibrations(paths: Any) -> list[Calibration]:
     paths = [paths] if isinstance(paths, str | os.PathLike) else paths or ()
     files = (validated(_File, read_json(Path(path), "calibration", FORMAT), os.fspath(path)) for path in paths)
     return [Calibration(file.metric, file.signature, file.curve) for file in files]
+
+
+def as_calibrated(metric: Metric, calibrations: Sequence[Calibration]) -> Metric:
+    """A metric whose version is not given takes the earlier one, if its calibration was fitted to that."""
+    definition = metric._definition
+    if not definition.checked or metric.version:
+        return metric
+    earlier = int(definition.version) - 1
+    fitted = {one.signature["metric"] for one in calibrations if one.signature and one.metric == definition.name}
+    if fitted != {f"{definition.name}:{earlier}"}:
+        return metric
+    logger.warning(
+        "The calibration was fitted to version %d of %s, so that version is used, without the exact checks. "
+        "Run `localeval calibrate` again to use the latest.",
+        earlier,
+        definition.name,
+    )
+    return metric(version=earlier)
 
 
 def calibrated(bound: list[Bound], calibrations: Sequence[Calibration]) -> list[Bound]:

@@ -49,6 +49,7 @@ class Recorder:
             if info.metric in DIAGNOSED and "code" not in info.signature
         }
         self._optional = optional
+        self._may_caution = [name for name, info in run.metrics.items() if info.signature["metric"] == "exact_match:1"]
         self.unmatched = 0
         self._rows_read = self._rows_scored = 0
         self._unsaved: list[StoredRow] = []
@@ -106,6 +107,10 @@ class Recorder:
 
     def _keep(self, finished: list[RowJob], prepared: Prepared) -> None:
         for job in finished:
+            for name in self._may_caution:
+                if caution := job.results[name].details.get("caution"):
+                    logger.warning("Row %d: %s", job.tag[0] + 1, caution)
+                    self._may_caution = []
             diagnosis = self._diagnose(job)
             scores = {name: stored_score(one) for name, one in job.results.items()}
             position, text, flat = job.tag

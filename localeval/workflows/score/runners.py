@@ -21,7 +21,7 @@ from localeval.engine.metric import Metric, bind
 from localeval.engine.runner import Runner, Task
 from localeval.engine.scorer import row_tasks
 from localeval.judges.catalogue import stages
-from localeval.workflows.score.calibrations import calibrated
+from localeval.workflows.score.calibrations import as_calibrated, calibrated
 
 if TYPE_CHECKING:
     from localeval.engine.cluster import Cluster
@@ -51,6 +51,7 @@ class Prepared:
 def prepared_runner(metrics: Sequence[Metric], options: ModelOptions) -> Iterator[Prepared]:
     if options.workers is not None and (not options.ray or options.workers < 1):
         raise InputError("--workers takes 1 or more, and goes with --ray. Add --ray local, or leave it out.")
+    metrics = [as_calibrated(metric, options.calibrations) for metric in metrics]
     own = [metric._definition for metric in metrics if metric._definition.code]
     extra = extra_columns([need for definition in own for need in definition.needs]) if own else None
     if not options.ray:

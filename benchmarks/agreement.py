@@ -36,6 +36,8 @@ PAIR = ("--pair", "response_a", "response_b")
 RECIPES = {
     "nq301": [Recipe("correctness", "kappa", ("gpt-4",))],
     "evouna_nq": [Recipe("correctness", "kappa")],
+    "kqa": [Recipe("correctness", "kappa")],
+    "memerag": [Recipe("groundedness", "auroc", options=("--group-by", "language"))],
     "selqa": [Recipe("retrieval_relevance", "auroc")],
     "ragtruth_qa": [Recipe("groundedness", "auroc", ("new_words",))],
     "mtrag_faithfulness": [

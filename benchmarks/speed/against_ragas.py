@@ -48,7 +48,7 @@ COUNTERS = {"prompt": "prompt_tokens", "hit": "prefix_cache_hits", "generated": 
 
 
 def embed(texts: list[str]) -> list[list[float]]:
-    """With localeval's default embedder, which so serves both tools."""
+    """With localeval's default embedder, so that both tools use the same one."""
     vectors = []
 
     @metric(uses=["embedder"])

@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from helpers import STATEMENTS_ONLY, answers, joint_judge, numbered_rows, run, run_json, write_rows
+from helpers import STATEMENTS_ONLY, answers, joint_judge, numbered_rows, run, run_json, scored, write_rows
 from standin import StandIn, completion
 
 from localeval import Judge, Split, Verify
@@ -149,3 +149,29 @@ def test_help_loads_no_heavy_library():
     assert done.returncode == 0 and not re.search(
         r"\| +(torch|rich|numpy|pydantic|aiohttp)$", done.stderr, re.MULTILINE
     )
+
+
+@pytest.mark.parametrize(
+    ("metric", "response", "passes", "asked"),
+    [
+        ("correctness", "It was Ada Brook.", 1, 1),
+        ("correctness", "It was Tom.", 0, 14),
+        ("correctness(version=1)", "It was Ada Brook.", 1, 14),
+    ],
+)
+def test_no_reference_is_read_once_one_has_passed(server, metric, response, passes, asked):
+    server.script = lambda call: call.statement and server.label(call, "yes" if call.statement in response else "no")
+    references = [f"Owner {letter}" for letter in "BCDEFGHIJKLMN"] + ["Ada Brook"]
+    row = {"user_input": "Who built the mill?", "response": response, "references": references}
+    [(value, _, details)] = scored([row], metric, llm=server.url)
+    assert (value, sum(bool(call.statement) for call in server.calls)) == (passes, asked)
+    assert not passes or details["reference"] == "Ada Brook"
+
+
+@pytest.mark.parametrize("place", range(7))
+def test_a_reference_passes_wherever_it_stands(server, place):
+    server.script = lambda call: call.statement and server.label(call, "yes" if "Lutetia" in call.statement else "no")
+    references = ["Lyon", "Nice", "Metz", "Pau", "Caen", "Brest"]
+    references.insert(place, "Lutetia")
+    [(value, _, details)] = scored([{"response": "Paris", "references": references}], "correctness", llm=server.url)
+    assert (value, details["reference"]) == (1, "Lutetia")

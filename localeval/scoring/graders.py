@@ -15,6 +15,7 @@ from localeval.scoring.steps import (
     both_decline,
     check_claims,
     check_in_contexts,
+    first_to_pass,
     identical_reference,
     listed,
     listed_contexts,
@@ -23,6 +24,8 @@ from localeval.scoring.steps import (
     strongest,
     yes_probability,
 )
+from localeval.scoring.token_overlap import word_overlap
+from localeval.text.claims import Read
 from localeval.text.evidence import closest_text
 from localeval.text.statements import says_nothing
 
@@ -62,7 +65,10 @@ def correctness(row: Row) -> Steps[Score]:
     if row.unanswerable:
         return score_unanswerable(row)
     row = identical_reference(row)
-    return (yield from best_of(row, (_against(reference, row) for reference in row.references)))
+    if not isinstance(row.response, Read):  # The earlier version reports the surest of all the references.
+        return (yield from best_of(row, (_against(reference, row) for reference in row.references)))
+    likeliest = sorted(row.references, key=lambda reference: -word_overlap(reference, [row.response or ""]))
+    return (yield from first_to_pass(likeliest, lambda reference: _against(reference, row)))
 
 
 def _against(reference: str, row: Row) -> Steps[Score]:

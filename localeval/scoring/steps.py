@@ -1,6 +1,6 @@
 """Steps that several metrics share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 from typing import Annotated, Any, TypeVar
 
@@ -55,13 +55,24 @@ def side_by_side(branches: Iterable[Steps[Result]]) -> Steps[list[Result]]:
 
 def best_of(row: Row, branches: Iterable[Steps[Score]], lowest: bool = False) -> Steps[Score]:
     """The best score over a row's references, given one branch for each."""
-    scores = yield from side_by_side(branches)
+    return _best((yield from side_by_side(branches)), row.references, lowest)
 
+
+def first_to_pass(references: Sequence[str], against: Callable[[str], Steps[Score]]) -> Steps[Score]:
+    """The best pass-or-fail score, with no reference read once one has passed."""
+    scores: list[Score] = []
+    while len(scores) < len(references) and not any(score.value for score in scores):
+        # Rounds double in size, so that a wrong answer does not wait for a hundred of them.
+        scores += yield from side_by_side(map(against, references[len(scores) : 2 * len(scores) or 1]))
+    return _best(scores, references[: len(scores)])
+
+
+def _best(scores: Sequence[Score], references: Sequence[str], lowest: bool = False) -> Score:
     def merit(score: Score) -> tuple[bool, float, float]:
         value = score.value or 0
         return score.value is not None, -value if lowest else value, score.details.get("probability") or 0
 
-    best, reference = max(zip(scores, row.references, strict=True), key=lambda pair: merit(pair[0]))
+    best, reference = max(zip(scores, references, strict=True), key=lambda pair: merit(pair[0]))
     best.details["reference"] = reference
     return best
 

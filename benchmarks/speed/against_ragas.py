@@ -87,6 +87,8 @@ class Bench:
         if tool == "Ragas":
             job = {"url": self.relay.url, "model": self.model, "rows": rows, "metrics": metrics}
             job |= {name: getattr(self.options, name) for name in ("concurrency", "max_tokens")}
+            # Each run takes the client that suits Ragas: the shorter prompts, or the likelier valid replies.
+            job["json_mode"] = not self.relay.oracle
             print(json.dumps(job), file=self.ragas.stdin, flush=True)
             return tuple(json.loads(self.ragas.stdout.readline()))
         judge = Path(os.environ["LOCALEVAL_HOME"], "judge.toml")

@@ -13,8 +13,10 @@ import tempfile
 from itertools import islice
 from pathlib import Path
 
+from localeval import evaluate
 from localeval.report.formatting import with_interval
 from localeval.text.sentences import sentences
+from localeval.text.words import terms
 
 MODES = {"default": "", "--fast": "fast = true", "joint verdicts": "joint_verdicts = true"}
 
@@ -23,6 +25,18 @@ def agree(data: Path, metric: str, judges: list[Path]) -> dict:
     options = [word for judge in judges for word in ("--judge", judge)]
     command = [sys.executable, "-m", "localeval", "agree", data, "-m", metric, *options, "--json"]
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def additions_passed(data: Path, metric: str, judge: Path) -> str:
+    """Of the statements with four or more terms that the question and the reference lack."""
+    frame = evaluate(data, [metric], judge, show_progress=False).to_pandas(details=True)
+    passed = [
+        one["verdict"] == "supported"
+        for row in frame.to_dict("records")
+        for one in row[f"{metric.partition('(')[0]}_details"].get("statements", ())
+        if len(terms(one["text"]) - terms(f"{row['user_input']} {row['reference']}")) >= 4
+    ]
+    return f"{sum(passed)} of {len(passed)}"
 
 
 def main() -> None:
@@ -42,9 +56,12 @@ def main() -> None:
         judges.append(Path(folder, "cascade.toml"))
         judges[-1].write_text(f'format = 1\nkind = "cascade"\njudges = ["embedded", "{options.url}"]')
         result = agree(data, options.metric, judges)
-        print(f"{result['common_rows']} rows\n| Mode | Failed | AUROC | Kappa |\n|---|---|---|---|")
+        print(
+            f"{result['common_rows']} rows\n| Mode | Failed | AUROC | Kappa | Additions passed |\n|---|---|---|---|---|"
+        )
         for entry in result["judges"]:
             figures = [with_interval(entry[name], entry["ci"][name]) for name in ("auroc", "kappa")]
+            figures.append(additions_passed(data, options.metric, Path(entry["judge"])))
             print(f"| {Path(entry['judge']).stem} | {entry['failed']} | {' | '.join(figures)} |")
         for pair in ((judges[0], other) for other in judges[1:]):
             lead = agree(data, options.metric, list(pair))["lead"]

@@ -175,3 +175,24 @@ def test_a_reference_passes_wherever_it_stands(server, place):
     references.insert(place, "Lutetia")
     [(value, _, details)] = scored([{"response": "Paris", "references": references}], "correctness", llm=server.url)
     assert (value, details["reference"]) == (1, "Lutetia")
+
+
+@pytest.mark.model
+@pytest.mark.parametrize("length", [1, 7, 40])
+def test_deberta_computes_the_same_with_only_the_distances_in_use(length):
+    import torch
+    from transformers import DebertaV2Config, DebertaV2Model
+
+    from localeval.inference.deberta import trim_distances
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 4, "num_hidden_layers": 2}
+    relative = {"relative_attention": True, "share_att_key": True, "pos_att_type": ["p2c", "c2p"]}
+    config = DebertaV2Config(
+        vocab_size=50, position_buckets=16, max_relative_positions=32, initializer_range=0.5, **sizes, **relative
+    )
+    model, ids = DebertaV2Model(config).eval(), torch.randint(50, (3, length))
+    expected = model(ids).last_hidden_state
+    trim_distances(model)
+    assert "disentangled_attention_bias" in vars(model.encoder.layer[0].attention.self)
+    assert torch.allclose(model(ids).last_hidden_state, expected, atol=1e-4)

@@ -51,6 +51,7 @@ def test_a_judge_learns_from_labels_and_works_where_others_do(small_default, cap
     assert result["training"]["calibrated"]
     files = {path.name: path.read_bytes() for path in Path("judge").iterdir()}
     assert b"| This one | 1.000" in files["README.md"] and json.loads(files["localeval.json"])["format"] == 1
+    assert len({path.stat().st_mode for path in Path("judge").iterdir()}) == 1
     assert not any(word.encode() in content for content in files.values() for word in (SECRET, str(Path.home())))
 
     for judge in ("judge", "verifier:judge", f"cascade:judge,{SMALL_JUDGE}"):

@@ -1,18 +1,20 @@
 """The folder that `localeval train` writes: an adapter, and a manifest that says what it is for."""
 
+import hashlib
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from localeval.hub.weights import bundled_folder
+from localeval.hub.weights import Weights, bundled_folder
 from localeval.utils.config import read_json, validated
 
 FORMAT = 1
 MANIFEST = "localeval.json"
 ADAPTER_CONFIG = "adapter_config.json"
 MODEL_CARD = "README.md"
-_FILES = {MANIFEST, ADAPTER_CONFIG, MODEL_CARD, "adapter_model.safetensors", "config.json"}
+_ADAPTER = (ADAPTER_CONFIG, "adapter_model.safetensors", "config.json")
+_FILES = {MANIFEST, MODEL_CARD, *_ADAPTER}
 
 
 class Trained(BaseModel):
@@ -38,6 +40,15 @@ def read_trained(name: str | Path) -> Trained | None:
     if not folder or not (path := folder / MANIFEST).is_file():
         return None
     return validated(Trained, read_json(path, "trained judge", FORMAT), str(path))
+
+
+def is_adapter(weights: Weights) -> bool:
+    return bool(weights.base and weights.own_folder and (weights.own_folder / ADAPTER_CONFIG).exists())
+
+
+def adapter_digest(folder: Path) -> str:
+    """Of the weights alone, which a new calibration does not change."""
+    return hashlib.sha256(b"".join((folder / name).read_bytes() for name in _ADAPTER)).hexdigest()
 
 
 def holds_only_a_judge(path: Path) -> bool:

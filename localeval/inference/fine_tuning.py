@@ -2,6 +2,7 @@
 
 import math
 import re
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +11,11 @@ from typing import Any
 from localeval.core.errors import InputError, RunIncomplete
 from localeval.hub.trained import MODEL_CARD
 from localeval.hub.weights import Weights
-from localeval.inference.hardware import precision, torch_device
+from localeval.inference.hardware import has_fast_bfloat16, precision, torch_device
 from localeval.inference.scheduling import is_out_of_memory
 from localeval.inference.torch_models import loading, padded
 
-RECIPE_VERSION = 1  # Raise it with any change here, so that no earlier checkpoint is resumed.
+RECIPE_VERSION = 2  # Raise it with any change here, so that no earlier checkpoint is resumed.
 
 _RANK = 16
 _BATCH = 16
@@ -81,7 +82,7 @@ def fine_tune(
         warmup_steps=steps // 10,
         seed=seed,
         use_cpu=torch_device() == "cpu",
-        bf16=precision(None, on_gpu="bfloat16") == "bfloat16",
+        bf16=has_fast_bfloat16() if torch_device() == "cpu" else precision(None, on_gpu="bfloat16") == "bfloat16",
         save_steps=_CHECKPOINT_STEPS,
         save_total_limit=2,
         logging_strategy="no",
@@ -106,6 +107,8 @@ def fine_tune(
     model.save_pretrained(out, save_embedding_layers=False)
     config.save_pretrained(out)
     (out / MODEL_CARD).unlink(missing_ok=True)
+    for path in out.glob("*.safetensors"):  # The library makes it readable by its owner alone.
+        shutil.copymode(out / "config.json", path)
 
 
 class _BatchesByLength:
@@ -131,14 +134,20 @@ class _BatchesByLength:
 def _with_adapter(base: Weights, seed: int) -> Any:
     with loading(base) as offline:
         from peft import LoraConfig, get_peft_model
-        from torch.nn import Linear
+        from torch.nn import Dropout, Linear
         from transformers import AutoModelForSequenceClassification, set_seed
+
+        from localeval.inference.deberta import trim_distances
 
         set_seed(seed)
         head = {} if entails(base) else {"id2label": {0: "not_entailment", 1: "entailment"}}
         model, found = AutoModelForSequenceClassification.from_pretrained(
             base.folder, dtype="float32", output_loading_info=True, ignore_mismatched_sizes=True, **head, **offline
         )
+        trim_distances(model)
+        for module in model.modules():
+            if isinstance(module, Dropout):
+                module.p = 0  # Its random numbers take much of a CPU's time, and a small adapter hardly overfits.
         layers = {
             name: int(number[1])
             for name, module in model.named_modules()

@@ -134,14 +134,22 @@ def glibc_suits_vllm(glibc: str | None, machine: str) -> bool:
     return not glibc or machine != "x86_64" or tuple(map(int, glibc.split(".")[:2])) >= VLLM_GLIBC
 
 
-@cache
 def has_fast_int8() -> bool:
-    """Without VNNI, 8-bit products are slow or overflow."""
+    """Without VNNI, torch's 8-bit products are slow or overflow."""
+    return "avx512_vnni" in _cpu_flags()
+
+
+def has_fast_bfloat16() -> bool:
+    return "avx512_bf16" in _cpu_flags()
+
+
+@cache
+def _cpu_flags() -> list[str]:
     try:
         with Path("/proc/cpuinfo").open() as listing:
-            return "avx512_vnni" in listing.read(8192).split()
+            return listing.read(8192).split()
     except OSError:
-        return False
+        return []
 
 
 @cache
@@ -156,3 +164,9 @@ def vllm_executable() -> str | None:
     if named := os.environ.get("LOCALEVAL_VLLM"):
         return shutil.which(str(Path(named).expanduser()))
     return shutil.which("vllm", path=Path(sys.executable).parent) or shutil.which("vllm")
+
+
+def cpu_threads() -> int:
+    """For a library that does not itself heed OMP_NUM_THREADS, by which Ray and users share out the cores."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return min(int(asked), usable_cores()) if asked.isdecimal() and int(asked) else usable_cores()

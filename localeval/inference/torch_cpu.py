@@ -52,7 +52,7 @@ def float_linear(weight: Any, bias: Any, inputs: Any) -> Any:
 
 
 @cache
-def _rotation(size: int) -> Any:
+def rotation(size: int) -> Any:
     """An orthogonal Hadamard matrix."""
     matrix = torch.ones(1, 1)
     while len(matrix) < size:
@@ -62,7 +62,7 @@ def _rotation(size: int) -> Any:
 
 def _quantised(rows: Any) -> tuple[Any, Any]:
     block = math.gcd(rows.shape[1], _BLOCK)
-    rotated = torch.ops.mkldnn._linear_pointwise(rows.reshape(-1, block), _rotation(block), None, "none", [], "")
+    rotated = torch.ops.mkldnn._linear_pointwise(rows.reshape(-1, block), rotation(block), None, "none", [], "")
     rotated = rotated.view(rows.shape)
     scales = torch.maximum(rotated.amax(1, keepdim=True), -rotated.amin(1, keepdim=True)).clamp_min_(1e-20) / 127
     return rotated.div_(scales).round_().to(torch.int8), scales

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from localeval.core.errors import InputError, LocalevalError, RunIncomplete, describe
-from localeval.hub.trained import ADAPTER_CONFIG
+from localeval.hub.trained import is_adapter
 from localeval.hub.weights import Weights
 from localeval.inference.hardware import free_memory_gb, torch_device, usable_cores
 from localeval.inference.scheduling import is_out_of_memory
@@ -69,8 +69,8 @@ def load_model(weights: Weights, auto_class: str, dtype: str, **options: Any) ->
         from localeval.inference.torch_cpu import widen_and_tune
 
         widen = torch_device() == "cpu" and dtype in ("float32", "int8")
-        if base and (weights.folder / ADAPTER_CONFIG).exists():
-            model = _merged(getattr(transformers, auto_class), base, weights.folder, offline)
+        if base and is_adapter(weights):
+            model = merged(auto_class, base, weights.folder, offline)
             return widen_and_tune(model) if widen else model.to(torch_device(), getattr(torch, dtype))
         model, found = getattr(transformers, auto_class).from_pretrained(
             weights.folder, dtype="auto" if widen else dtype, output_loading_info=True, **offline, **options
@@ -81,12 +81,13 @@ def load_model(weights: Weights, auto_class: str, dtype: str, **options: Any) ->
         return widen_and_tune(model.eval()) if widen else model.to(torch_device()).eval()
 
 
-def _merged(model_class: Any, base: Path, adapter: Path, offline: dict[str, Any]) -> Any:
+def merged(auto_class: str, base: Path, adapter: Path, offline: dict[str, Any]) -> Any:
     """In float32, since half precision would round away most of what the adapter adds."""
+    import transformers
     from peft import PeftModel
-    from transformers import AutoConfig
 
-    config = AutoConfig.from_pretrained(adapter, **offline)
+    config = transformers.AutoConfig.from_pretrained(adapter, **offline)
+    model_class = getattr(transformers, auto_class)
     model = model_class.from_pretrained(base, config=config, dtype="float32", ignore_mismatched_sizes=True, **offline)
     return PeftModel.from_pretrained(model, str(adapter), torch_device="cpu").merge_and_unload().eval()
 

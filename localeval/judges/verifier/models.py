@@ -9,8 +9,9 @@ from tokenizers import Encoding, Tokenizer
 
 from localeval.core.backend import request_context
 from localeval.core.errors import InputError, RequestFailed, TooLong
+from localeval.hub.trained import is_adapter
 from localeval.hub.weights import Weights
-from localeval.inference.hardware import has_fast_int8, precision, torch_device
+from localeval.inference.hardware import cpu_threads, has_fast_int8, precision, torch_device
 from localeval.inference.scheduling import Batcher
 from localeval.inference.tokenizer import TokenizerCoverage, name_characters
 from localeval.inference.torch_models import batch_tokens, load_model, padded
@@ -52,11 +53,12 @@ class SmallModel:
         self._config = (weights.base or weights).read_json("config.json")
         self._model: Any = None
         packed = is_packable(weights.read_json("config.json"))
+        self._in_onnx = dtype == "int8" and is_adapter(weights)
         self._batcher: Batcher[Job, Any] = Batcher(
             self._run,
             size=lambda job: (len(job.ids) + job.max_tokens) * max(job.candidates, 1),
-            tokens=batch_tokens(on_cpu=3072 if packed else 1536),
-            padded=not (packed and torch_device() == "cpu"),
+            tokens=batch_tokens(on_cpu=1536 * (cpu_threads() if self._in_onnx else 2 if packed else 1)),
+            padded=not (self._in_onnx or (packed and torch_device() == "cpu")),
             kind=lambda job: (job.candidates, job.max_tokens),
         )
 
@@ -169,6 +171,11 @@ class Classifier(SmallModel):
         return list(await self._submit(Job(tuple(encoding.ids), tuple(encoding.type_ids)), window or self.window))
 
     def _run(self, jobs: list[Job]) -> Sequence[Any]:
+        if self._in_onnx:
+            from localeval.inference.onnx_runtime import OnnxClassifier, converted
+
+            self._model = self._model or OnnxClassifier(converted(self._weights))
+            return list(self._model([(job.ids, job.segments) for job in jobs]))
         inputs = self._inputs(jobs, "AutoModelForSequenceClassification")
         import torch
 
@@ -235,8 +242,11 @@ def verifier_precision(asked: str | None, weights: Weights) -> str:
     int8 = torch_device() == "cpu" and has_fast_int8()
     # Flan-T5 is known by name, so that work which needs no model, such as a split, downloads none.
     int8 = int8 and (weights.ref.model.startswith("google/flan-t5-") or is_packable(weights.read_json("config.json")))
+    int8 = int8 or (torch_device() == "cpu" and is_adapter(weights))
     if asked == "int8" and not int8:
-        raise InputError("dtype int8 needs a T5 model on a CPU with AVX-512 VNNI. Leave dtype out.")
+        raise InputError(
+            "dtype int8 needs a trained judge on a CPU, or a T5 model on one with AVX-512 VNNI. Leave dtype out."
+        )
     return asked or ("int8" if int8 else precision(None, on_gpu="bfloat16"))  # T5 overflows in float16.
 
 

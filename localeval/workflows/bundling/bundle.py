@@ -15,6 +15,7 @@ from localeval.data.writers.output import write_document
 from localeval.hub import bundle_installer
 from localeval.hub.bundle import Bundled, BundledFile, Manifest, read_manifest
 from localeval.hub.bundle_installer import MANIFEST, check_files, list_files, sha256
+from localeval.hub.trained import is_adapter
 from localeval.inference.hardware import gpus, vllm_executable
 from localeval.judges.catalogue import (
     DEFAULT_EMBEDDER,
@@ -30,7 +31,7 @@ from localeval.judges.settings import Settings, weights_of
 from localeval.report.formatting import size
 from localeval.report.progress import byte_progress
 from localeval.utils.paths import nearest_existing
-from localeval.workflows.bundling.parts import Part, dataset_part, folder_part, model_part
+from localeval.workflows.bundling.parts import Part, converted_part, dataset_part, folder_part, model_part
 from localeval.workflows.bundling.target import Target, read_target
 from localeval.workflows.bundling.transfer import PARTIAL, transfer_file
 from localeval.workflows.bundling.wheels import gather_wheels
@@ -134,6 +135,8 @@ def _plan(manifest: Manifest, options: BundleOptions, target: Target | None) -> 
             logger.warning("%s needs vLLM. Add --vllm, unless the target has it already.", settings.spec)
         for weights in weights_of(settings):
             add(model_part(weights), manifest.models)
+            if is_adapter(weights) and not (cards or options.dry_run):
+                add(converted_part(weights), manifest.models)
         if settings.prompts:
             add(folder_part(Path(settings.prompts), "prompts"), [])
         names = manifest.embedders if settings.is_embedder else manifest.judges

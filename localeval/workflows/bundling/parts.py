@@ -56,6 +56,15 @@ def model_part(weights: Weights) -> Part:
     return part
 
 
+def converted_part(weights: Weights) -> Part:
+    """A trained judge's 8-bit copy, so that the other machine need not make or store it."""
+    from localeval.inference.onnx_runtime import converted
+
+    part = folder_part(converted(weights), "models")
+    part.entry.licence = f"as {Path(weights.ref.model).name} and its base"
+    return part
+
+
 def dataset_part(spec: str) -> Part:
     """A file, a folder, or hf:ORG/NAME with an optional @REVISION."""
     if spec.startswith("hf:") and not Path(spec[3:]).is_dir():

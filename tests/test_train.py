@@ -106,6 +106,15 @@ def test_a_teacher_judges_unlabelled_rows_once(small_default, server):
     assert sum(bool(call.statement) for call in server.calls) == asked == len(rows)
 
 
+@pytest.mark.model
+def test_a_teacher_grades_only_the_rows_whose_label_is_blank(small_default, server):
+    server.script = lambda call: call.statement and server.label(call, "no" if "probably" in call.prompt else "yes")
+    write_rows([row | {"label": None} if n >= 60 else row for n, row in enumerate(labelled_rows(70))])
+    result = run_json(*command("judge", "--label", "label", "--teacher", server.url))
+    assert result["labels"]["by"] == "people" and result["training"]["split"]["training"] == 52
+    assert sum(bool(call.statement) for call in server.calls) == 10 + result["training"]["split"]["test"]
+
+
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [
@@ -117,6 +126,7 @@ def test_a_teacher_judges_unlabelled_rows_once(small_default, server):
         (labelled_rows(), ["-m", "relevance"], "-m correctness"),
         (labelled_rows(), ["-m", "groundedness"], "0 labelled rows"),
         ([row | {"label": row["label"] or None} for row in labelled_rows()], [], "30 of 60 rows are left out"),
+        (labelled_rows(39), ["--teacher", "embedded"], "add --label label"),
         (labelled_rows(), ["--label", "lable"], "lable"),
     ],
 )

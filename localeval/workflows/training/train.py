@@ -57,6 +57,8 @@ def train(data: Any, options: TrainOptions) -> dict[str, Any]:
         label = options.label or (None if options.teacher or "label" not in table.columns else "label")
         if not (label or options.teacher):
             raise InputError(f"{table.name} has no column label. Name the labels with --label, or give a --teacher.")
+        if not label and "label" in table.columns:
+            logger.warning("The teacher grades every row. To learn from the column label too, add --label label.")
         metrics = trainable_metrics(table, options.metrics)
         lessons = read_lessons(table, metrics, label, options.pass_at, bool(options.teacher))
         parts = divide(lessons, metrics, seed, table.name)

@@ -190,10 +190,11 @@ def list_models() -> list[dict[str, Any]]:
             "name": name,
             **entry.model_dump(include={"kind", "model", "description", "licence", "languages", "needs", "measured"}),
             "published": entry.published,
-            "revision": entry.revision or (folder.name if folder else None),
+            "revision": entry.revision or (folder.name if folder and not weights.own_folder else None),
             "fits": fits(entry.needs, gpus()),
-            "on_disk": folder is not None,
+            "on_disk": all(one.on_disk() for one in (weights, weights.base) if one),
         }
         for name, entry in catalogue().items()
-        for folder in [Weights(entry).on_disk()]
+        for weights in [Weights(entry)]
+        for folder in [weights.on_disk()]
     ]

@@ -149,6 +149,7 @@ def test_serve_needs_a_key_on_an_open_address():
 def test_models_says_what_each_needs():
     models = {model["name"]: model for model in run_json("models")["models"]}
     assert models["qwen3-32b-awq"]["needs"] == {"gpus": 1, "memory_gb": 40, "compute_capability": 8}
+    assert not models["quick"]["on_disk"]  # Its adapter is here, and its base is not.
     assert all(model["licence"] for model in models.values())
     assert "unmeasured" in run("models").stdout
 

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import COMMAND, ROOT, answers, run, run_json, write_rows
+from helpers import COMMAND, ROOT, answers, read_rows, run, run_json, write_rows
 
 from localeval import Verify
 
@@ -60,3 +60,18 @@ def test_the_runtime_makes_no_identifier_for_its_telemetry(tmp_path):
     command = [*COMMAND, "score", write_rows(ROWS), "-m", "correctness", "--judge", JUDGE]
     subprocess.run(command, env=kept | places, check=True, capture_output=True)
     assert [path for path in home.rglob("*") if path.is_file()] == []
+
+
+def test_the_quick_judge_runs_from_a_bundle(monkeypatch):
+    asked = {"user_input": "Wann wurde die Brücke eröffnet?", "reference": "im Frühling"}
+    contexts = {"retrieved_contexts": ["Die Brücke über die Orvel wurde im Frühling eröffnet."]}
+    rows = [
+        asked | contexts | {"response": f"Die Brücke wurde im {season} eröffnet."} for season in ("Frühling", "Herbst")
+    ]
+    command = ["score", write_rows(rows), "-m", "correctness", "-m", "groundedness", "--judge", "quick", "--no-cache"]
+    run("bundle", "create", "bundle", "--judge", "quick")
+    monkeypatch.setenv("LOCALEVAL_BUNDLE", "bundle")
+    monkeypatch.setenv("HF_HUB_CACHE", "empty")
+    monkeypatch.setenv("HF_ASSETS_CACHE", "empty")
+    assert "Converting" not in run(*command, "--out", "out.jsonl", fresh=True).stderr
+    assert [(row["correctness"], row["groundedness"]) for row in read_rows("out.jsonl")] == [(1, 1), (0, 0)]

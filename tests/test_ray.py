@@ -193,3 +193,14 @@ def test_the_workers_model_calls_are_counted(ray_address, server):
         "score", write_rows(numbered_rows(9)), "-m", STATEMENTS_ONLY, "--judge", server.url, "--ray", ray_address
     )
     assert summary["usage"]["model_calls"] == len(server.calls) == 36
+
+
+@pytest.mark.model
+def test_a_trained_judge_runs_on_two_nodes(ray_address):
+    rows = [
+        {"user_input": f"What colour is crate {n}?", "response": f"It is {how} red.", "reference": "red"}
+        for n, how in enumerate(["painted", "probably"] * 10)
+    ]
+    options = ["--judge", ROOT / "tests/formats/trained-1", "--ray", ray_address, "--out", "out.jsonl"]
+    run("score", write_rows(rows), "-m", "correctness", *options)
+    assert [row["correctness"] for row in read_rows("out.jsonl")] == [1, 0] * 10

@@ -37,7 +37,7 @@ def export(model: Any, path: Path) -> None:
         )
 
 
-class _OnePrompt(torch.nn.Module):
+class _OnePrompt(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
@@ -47,7 +47,7 @@ class _OnePrompt(torch.nn.Module):
         return self.model(input_ids=ids, **({"token_type_ids": segments} if has_segments else {})).logits
 
 
-class Int8Table(torch.nn.Module):
+class Int8Table(torch.nn.Module):  # type: ignore[misc]
     """Takes the place of a model's table of words, which can be most of its size."""
 
     def __init__(self, weight: Any) -> None:

@@ -224,7 +224,8 @@ class Encoder(SmallModel):
 def _read_tokenizer(weights: Weights) -> Tokenizer:
     path = weights.folder / "tokenizer.json"
     try:
-        tokenizer = Tokenizer.from_file(str(path))
+        with work_clock.paused():
+            tokenizer = Tokenizer.from_file(str(path))
     except Exception as error:  # The library raises nothing narrower.
         raise InputError(
             f"Cannot read tokenizer.json of {weights.ref.model} ({error}). Save its tokenizer again with transformers."

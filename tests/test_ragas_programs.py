@@ -19,6 +19,7 @@ from langchain_core.language_models import FakeListChatModel
 from standin import completion
 
 from localeval import EvaluationDataset, InputError, RequestFailed, SingleTurnSample, aevaluate, evaluate
+from localeval.judges.registry import close_backends
 from localeval.metrics import (
     AnswerCorrectness,
     AnswerSimilarity,
@@ -171,6 +172,7 @@ def test_a_cancelled_aevaluate_stops_and_can_be_resumed(server):
 
 @pytest.mark.model
 def test_models_load_once_per_process(caplog):
+    close_backends()  # An earlier test in this process may have loaded either model.
     AnswerSimilarity().score(response="Warm up.", reference="Get ready.")
     with caplog.at_level("INFO", "localeval"):
         assert AnswerSimilarity().score(response="A new text.", reference="Another one.").value < 1

@@ -30,11 +30,11 @@ def moving_hub(monkeypatch):
             commit = LATER if asked and LISTED not in path else LISTED
             asked.append(path)
             name = path.rpartition("/")[2]
+            if "/tree/" in path:  # A mirror may have the files of a commit, and not its listing.
+                self.send_error(404)
+                return
             if "/resolve/" in path:
                 body = files[name].read_bytes()
-            elif "/tree/" in path:
-                tree = [{"type": "file", "path": one, "oid": one, "size": files[one].stat().st_size} for one in files]
-                body = json.dumps(tree).encode()
             else:
                 siblings = [{"rfilename": one} for one in files]
                 body = json.dumps({"id": "team/judge", "sha": commit, "siblings": siblings}).encode()

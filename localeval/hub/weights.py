@@ -115,19 +115,19 @@ class Weights:
             raise self._missing("the bundle lacks it")
         try:
             info = repository_info(self.ref.model, self.ref.revision)
-            from huggingface_hub import snapshot_download
+            from huggingface_hub import hf_hub_download
 
             names = self.needed(file.rfilename for file in info.siblings)
-            # In two steps, so that the weights' presence means a whole download. By commit, as a branch can move.
+            # File by file, so that the weights come last and their presence means a whole download. By commit, as a
+            # branch can move. A whole snapshot would need that commit's listing too, which a mirror may not have.
             with activity(f"Downloading {self.ref.model}") as report:
-                for some in ([name for name in names if not _matches(name, _WEIGHT_FORMATS)], names):
-                    options = {"allow_patterns": some, "tqdm_class": tqdm_reporting_to(report)}
-                    folder = Path(snapshot_download(self.ref.model, revision=info.sha, **options))
+                for name in names:
+                    hf_hub_download(self.ref.model, name, revision=info.sha, tqdm_class=tqdm_reporting_to(report))
             record_ref(self.ref.model, self.ref.revision, info.sha)
         except Exception as error:
             refuse_if_gated(error, self.ref.model)
             raise self._missing(f"it could not be downloaded ({describe(error)[:200]})") from error
-        if not self._complete(folder):
+        if not (folder := next(filter(self._complete, snapshots(self.ref.model, info.sha)), None)):
             raise InputError(
                 f"{self.ref.model} lacks config.json, a tokenizer or PyTorch weights. Choose another model."
             )

@@ -117,11 +117,12 @@ def test_a_verdict_does_not_depend_on_its_batch_and_int8_stays_close_to_float32(
         Path("judge.toml").write_text(f'kind = "verifier"\nmodel = "google/flan-t5-small"\ndtype = "{dtype}"\n')
         return [verdict.probability for [verdict] in answers(*requests, llm="judge.toml", cache=False)]
 
-    together = {dtype: probabilities(requests, dtype) for dtype in ("float32", "int8")}
+    together = {dtype: probabilities(requests, dtype) for dtype in ("float32", "int8", "int7")}
     for dtype, expected in together.items():
         assert [probabilities([one], dtype)[0] for one in requests] == pytest.approx(expected, abs=2e-4)
-    assert together["int8"] != together["float32"]
-    assert together["int8"] == pytest.approx(together["float32"], abs=0.05)
+    for dtype in ("int8", "int7"):
+        assert together[dtype] != together["float32"]
+        assert together[dtype] == pytest.approx(together["float32"], abs=0.05)
 
 
 @pytest.mark.model
@@ -137,7 +138,7 @@ def test_the_packed_model_computes_what_transformers_does(name):
     with torch.inference_mode():
         start = torch.zeros(1, 1, dtype=torch.long)
         expected = [model(torch.tensor([one]), decoder_input_ids=start).logits[0, 0, tokens] for one in prompts]
-        packed = PackedT5(model, int8=False)
+        packed = PackedT5(model, "float32")
         found = packed.first_logits(packed.encode(prompts), [tokens] * 3)
     assert torch.allclose(torch.stack(found), torch.stack(expected), atol=1e-3)
 

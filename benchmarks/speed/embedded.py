@@ -5,6 +5,7 @@ python benchmarks/speed/embedded.py DATA.jsonl -m METRIC --limit N
 
 import argparse
 import time
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,19 +14,23 @@ from transformers import AutoModelForSeq2SeqLM
 from localeval import evaluate
 from localeval.hub.weights import Weights
 from localeval.inference.hardware import torch_device
-from localeval.inference.torch_cpu import float_linear
+from localeval.inference.torch_cpu import Int7Linear, float_linear
 from localeval.judges.catalogue import EMBEDDED_JUDGE, catalogue
 from localeval.judges.verifier.formats import TextToText
 from localeval.utils.clock import work_clock
 
 
-def matrix_rate(int8: bool) -> float:
+def matrix_rate(dtype: str) -> float:
     """The best of several tries, in operations a second, on the shape of the model's own products."""
-    rows, weight = (torch.randn(count, 1024).to(torch.int8 if int8 else torch.float32) for count in (512, 3072))
+    rows, weight = (
+        torch.randn(count, 1024).to(torch.int8 if dtype == "int8" else torch.float32) for count in (512, 3072)
+    )
+    products = {"int8": lambda: torch._int_mm(rows, weight.T), "float32": lambda: float_linear(weight, None, rows)}
+    product = products.get(dtype) or partial(Int7Linear(weight), rows)
     times = []
     for _ in range(40):
         began = time.perf_counter()
-        torch._int_mm(rows, weight.T) if int8 else float_linear(weight, None, rows)
+        product()
         times.append(time.perf_counter() - began)
     return 2 * 512 * 1024 * 3072 / min(times)
 
@@ -71,11 +76,11 @@ def main() -> None:
     flips = sum((one >= 0.5) != (other >= 0.5) for one, other in pairs)
     print(f"Against float32: {flips} answers cross 0.5; the largest change is {max(abs(a - b) for a, b in pairs):.3f}")
     if device == "cpu":
-        int8 = "dtype:int8" in next(iter(summary["metrics"].values()))["signature"]
+        dtype = next(iter(summary["metrics"].values()))["signature"].partition("dtype:")[2].partition("|")[0]
         work = 2 * tokens * sum(weight.numel() for weight in model.encoder.block.parameters())
-        rate = matrix_rate(int8)
+        rate = matrix_rate(dtype)
         print(f"Encoder: {work / ours / 1e9:.0f} GOP/s, {work / ours / rate:.0%} of a bare product's {rate / 1e9:.0f}")
-        print(f"A bare float32 product: {matrix_rate(False) / 1e9:.0f}")
+        print(f"A bare float32 product: {matrix_rate('float32') / 1e9:.0f}")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 
 Value = TypeVar("Value")
 
+WIDENED = ("float32", "int8", "int7")  # The precisions in which a CPU does all else in float32.
 VLLM_GLIBC = (2, 31)  # On x86, for the wheel of its llguidance.
 _DEVICE_FILES = ("/dev/nvidiactl", "/dev/dxg")  # A container or WSL may have a GPU and no nvidia-smi.
 
@@ -135,8 +136,12 @@ def glibc_suits_vllm(glibc: str | None, machine: str) -> bool:
 
 
 def has_fast_int8() -> bool:
-    """Without VNNI, torch's 8-bit products are slow or overflow."""
+    """Without VNNI, products of two full 8-bit numbers are slow or overflow."""
     return "avx512_vnni" in _cpu_flags()
+
+
+def has_avx2() -> bool:
+    return "avx2" in _cpu_flags()
 
 
 def has_fast_bfloat16() -> bool:

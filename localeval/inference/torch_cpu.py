@@ -51,6 +51,24 @@ def float_linear(weight: Any, bias: Any, inputs: Any) -> Any:
     return torch.nn.functional.linear(inputs, weight, bias)
 
 
+def tune_frozen_layers(model: Any) -> None:
+    """Lets the layers that training leaves as they are use `float_linear`, which has no gradient of its own."""
+    for module in model.modules():
+        if type(module) is torch.nn.Linear and not module.weight.requires_grad:
+            module.forward = partial(_FrozenLinear.apply, module.weight, module.bias)
+
+
+class _FrozenLinear(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(context: Any, weight: Any, bias: Any, inputs: Any) -> Any:
+        context.weight = weight
+        return float_linear(weight, bias, inputs)
+
+    @staticmethod
+    def backward(context: Any, gradient: Any) -> tuple[None, None, Any]:
+        return None, None, float_linear(context.weight.T, None, gradient)
+
+
 @cache
 def rotation(size: int) -> Any:
     """An orthogonal Hadamard matrix."""
@@ -60,12 +78,18 @@ def rotation(size: int) -> Any:
     return matrix / math.sqrt(size)
 
 
-def _quantised(rows: Any) -> tuple[Any, Any]:
+def _scaled(rows: Any, levels: int = 127) -> tuple[Any, Any]:
+    """The rows, rotated and stretched to reach plus or minus `levels`, and the scale of each."""
     block = math.gcd(rows.shape[1], _BLOCK)
     rotated = torch.ops.mkldnn._linear_pointwise(rows.reshape(-1, block), rotation(block), None, "none", [], "")
     rotated = rotated.view(rows.shape)
-    scales = torch.maximum(rotated.amax(1, keepdim=True), -rotated.amin(1, keepdim=True)).clamp_min_(1e-20) / 127
-    return rotated.div_(scales).round_().to(torch.int8), scales
+    scales = torch.maximum(rotated.amax(1, keepdim=True), -rotated.amin(1, keepdim=True)).clamp_min_(1e-20) / levels
+    return rotated.div_(scales), scales
+
+
+def _quantised(rows: Any, levels: int = 127) -> tuple[Any, Any]:
+    scaled, scales = _scaled(rows, levels)
+    return scaled.round_().to(torch.int8), scales
 
 
 class Int8Linear:
@@ -85,13 +109,28 @@ class Int8Linear:
         return torch._int_mm(integers, self._weight.T).float().mul_(self._scales).mul_(scales)
 
 
+class Int7Linear:
+    """As `Int8Linear`, for AVX2 alone. That adds two products in 16 bits, so the weights give up one bit."""
+
+    def __init__(self, weight: Any) -> None:
+        integers, scales = _quantised(weight.float(), levels=63)
+        packed = torch.ops.onednn.qlinear_prepack(integers, [_TOKENS_AT_ONCE, weight.shape[1]])
+        self._weight = packed, scales.flatten(), torch.zeros(len(weight), dtype=torch.long)
+
+    def __call__(self, rows: Any) -> Any:
+        scaled, scales = _scaled(rows)
+        unsigned = scaled.add_(128.5).to(torch.uint8)
+        unchanged = (1.0, 0, torch.float32, "none", [], "")
+        return torch.ops.onednn.qlinear_pointwise(unsigned, 1.0, 128, *self._weight, None, *unchanged).mul_(scales)
+
+
 class PackedT5:
     """Takes over a transformers model's encoder. The model itself can still decode what this has encoded."""
 
-    def __init__(self, model: Any, int8: bool) -> None:
+    def __init__(self, model: Any, dtype: str) -> None:
         self._model = model
         self._heads = model.config.num_heads
-        linear = Int8Linear if int8 else lambda weight: partial(float_linear, weight, None)
+        linear = {"int8": Int8Linear, "int7": Int7Linear}.get(dtype) or (lambda one: partial(float_linear, one, None))
         self._position_bias = model.encoder.block[0].layer[0].SelfAttention.compute_bias
         self._usual_bias = self._position_bias(_USUAL_LENGTH, _USUAL_LENGTH)
         self._layers = [_EncoderLayer(block, linear) for block in model.encoder.block]

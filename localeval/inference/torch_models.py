@@ -9,7 +9,7 @@ from typing import Any
 from localeval.core.errors import InputError, LocalevalError, RunIncomplete, describe
 from localeval.hub.trained import is_adapter
 from localeval.hub.weights import Weights
-from localeval.inference.hardware import free_memory_gb, torch_device, usable_cores
+from localeval.inference.hardware import WIDENED, free_memory_gb, torch_device, usable_cores
 from localeval.inference.scheduling import is_out_of_memory
 from localeval.utils.activity import activity
 from localeval.utils.clock import work_clock
@@ -68,7 +68,7 @@ def load_model(weights: Weights, auto_class: str, dtype: str, **options: Any) ->
 
         from localeval.inference.torch_cpu import widen_and_tune
 
-        widen = torch_device() == "cpu" and dtype in ("float32", "int8")
+        widen = torch_device() == "cpu" and dtype in WIDENED
         if base and is_adapter(weights):
             model = merged(auto_class, base, weights.folder, offline)
             return widen_and_tune(model) if widen else model.to(torch_device(), getattr(torch, dtype))

@@ -53,7 +53,7 @@ class Settings(Reader):
     kind: Literal["vllm", "url", "hf", "verifier", "cascade", "embedder"]
 
     url: str | list[str] | None = None  # Several are replicas of one model.
-    dtype: Literal["float32", "float16", "bfloat16", "int8"] | None = None
+    dtype: Literal["float32", "float16", "bfloat16", "int8", "int7"] | None = None
     context_window: int | None = Field(default=None, ge=1024)
     thinking: bool = False
     fast: bool = False
@@ -124,8 +124,10 @@ def make_settings(values: dict[str, Any], source: str) -> Settings:
         raise InputError(f'{source} names no {required}. Add one, as in vllm:ORG/NAME or {required} = "...".')
     if settings.engine and not (settings.needs_vllm or settings.is_cascade):
         raise InputError(f"Engine options apply to a vllm: judge, and {source} is not one. Leave them out.")
-    if settings.dtype == "int8" and settings.kind != "verifier":
-        raise InputError(f"{source}: dtype int8 is for a verifier. For vLLM, set the engine option quantization.")
+    if settings.dtype in ("int8", "int7") and settings.kind != "verifier":
+        raise InputError(
+            f"{source}: dtype {settings.dtype} is for a verifier. For vLLM, set the engine option quantization."
+        )
     for key, kinds in _KINDS_BY_KEY.items():
         if settings.kind not in kinds and getattr(settings, key) != Settings.model_fields[key].default:
             raise InputError(f"{source}: {key} is for the kind {' or '.join(kinds)}, not {settings.kind}. Take it out.")

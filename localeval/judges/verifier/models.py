@@ -11,13 +11,17 @@ from localeval.core.backend import request_context
 from localeval.core.errors import InputError, RequestFailed, TooLong
 from localeval.hub.trained import is_adapter
 from localeval.hub.weights import Weights
-from localeval.inference.hardware import cpu_threads, has_fast_int8, precision, torch_device
+from localeval.inference.hardware import WIDENED, cpu_threads, has_avx2, has_fast_int8, precision, torch_device
 from localeval.inference.scheduling import Batcher
 from localeval.inference.tokenizer import TokenizerCoverage, name_characters
 from localeval.inference.torch_models import batch_tokens, load_model, padded
 from localeval.utils.clock import work_clock
 
 _TEXT_TO_TEXT_WINDOW = 3072  # Positions are relative, so memory sets this. Flan-T5 was tuned on up to 2,048.
+_NEEDS = {
+    "int8": "a trained judge on a CPU, or a T5 model on one with AVX-512 VNNI",
+    "int7": "a T5 model on a CPU with AVX2",
+}
 
 
 class Unreadable(RequestFailed):
@@ -119,7 +123,7 @@ class TextToText(SmallModel):
         import torch
 
         with torch.inference_mode():
-            if is_packable(self._config) and torch_device() == "cpu" and self._dtype in ("float32", "int8"):
+            if is_packable(self._config) and torch_device() == "cpu" and self._dtype in WIDENED:
                 return self._run_packed(jobs, inputs["attention_mask"])
             if jobs[0].candidates:
                 return self._write(inputs, jobs[0])
@@ -144,7 +148,7 @@ class TextToText(SmallModel):
         from localeval.inference.torch_cpu import PackedT5
 
         with work_clock.paused():
-            return PackedT5(self._model, int8=self._dtype == "int8")
+            return PackedT5(self._model, self._dtype)
 
     def _write(self, inputs: dict[str, Any], job: Job) -> list[list[list[int]]]:
         end = self._config["eos_token_id"]
@@ -240,15 +244,20 @@ def is_packable(config: dict[str, Any]) -> bool:
 
 
 def verifier_precision(asked: str | None, weights: Weights) -> str:
-    int8 = torch_device() == "cpu" and has_fast_int8()
+    integers = _integer_precisions(weights) if torch_device() == "cpu" else []
+    if asked in _NEEDS and asked not in integers:
+        raise InputError(f"dtype {asked} needs {_NEEDS[asked]}. Leave dtype out.")
+    return asked or next(iter(integers), None) or precision(None, on_gpu="bfloat16")  # T5 overflows in float16.
+
+
+def _integer_precisions(weights: Weights) -> list[str]:
+    """Those that this CPU has for a model, the best first."""
+    if is_adapter(weights):
+        return ["int8"]
+    possible = ["int8"] * has_fast_int8() + ["int7"] * has_avx2()
     # Flan-T5 is known by name, so that work which needs no model, such as a split, downloads none.
-    int8 = int8 and (weights.ref.model.startswith("google/flan-t5-") or is_packable(weights.read_json("config.json")))
-    int8 = int8 or (torch_device() == "cpu" and is_adapter(weights))
-    if asked == "int8" and not int8:
-        raise InputError(
-            "dtype int8 needs a trained judge on a CPU, or a T5 model on one with AVX-512 VNNI. Leave dtype out."
-        )
-    return asked or ("int8" if int8 else precision(None, on_gpu="bfloat16"))  # T5 overflows in float16.
+    named = weights.ref.model.startswith("google/flan-t5-")
+    return possible if possible and (named or is_packable(weights.read_json("config.json"))) else []
 
 
 def _classifies(config: dict[str, Any]) -> bool:

@@ -15,10 +15,11 @@ from localeval.inference.hardware import has_fast_bfloat16, precision, torch_dev
 from localeval.inference.scheduling import is_out_of_memory
 from localeval.inference.torch_models import loading, padded
 
-RECIPE_VERSION = 2  # Raise it with any change here, so that no earlier checkpoint is resumed.
+RECIPE_VERSION = 3  # Raise it with any change here, so that no earlier checkpoint is resumed.
 
 _RANK = 16
 _BATCH = 16
+_AT_ONCE_ON_CPU = 4  # A batch is read in parts, since attention over 16 long examples takes gigabytes.
 _LEARNING_RATE = 5e-4
 _ENOUGH_STEPS = 150  # Few examples are read several times.
 _MOST_EPOCHS = 5
@@ -56,14 +57,14 @@ def fine_tune(
             inputs["token_type_ids"] = padded([one.segments for one in batch], 0)["input_ids"]
         return inputs | {"labels": torch.tensor([one.target for one in batch])}
 
-    def loss(outputs: Any, labels: Any, **_: Any) -> Any:
+    def loss(outputs: Any, labels: Any, num_items_in_batch: Any) -> Any:
         """The labels do not say how a statement fails, so the other classes count as one."""
         import torch
 
         logits = outputs.logits.float()
         others = [index for index in range(logits.shape[1]) if index != entailment]
         odds = logits[:, entailment] - logits[:, others].logsumexp(1)
-        return torch.nn.functional.binary_cross_entropy_with_logits(odds, labels)
+        return torch.nn.functional.binary_cross_entropy_with_logits(odds, labels, reduction="sum") / num_items_in_batch
 
     class Steps(TrainerCallback):  # type: ignore[misc]
         def on_step_end(self, _arguments: Any, state: Any, _control: Any, **_: Any) -> None:
@@ -73,11 +74,12 @@ def fine_tune(
         def _get_train_sampler(self, *_: Any) -> Any:
             return _BatchesByLength([len(one.ids) for one in examples], seed)
 
-    steps = planned_steps(len(examples))
+    steps, at_once = planned_steps(len(examples)), _AT_ONCE_ON_CPU if torch_device() == "cpu" else _BATCH
     arguments = TrainingArguments(
         str(checkpoints),
         max_steps=steps,
-        per_device_train_batch_size=_BATCH,
+        per_device_train_batch_size=at_once,
+        gradient_accumulation_steps=_BATCH // at_once,
         learning_rate=_LEARNING_RATE,
         warmup_steps=steps // 10,
         seed=seed,
@@ -138,6 +140,7 @@ def _with_adapter(base: Weights, seed: int) -> Any:
         from transformers import AutoModelForSequenceClassification, set_seed
 
         from localeval.inference.deberta import trim_distances
+        from localeval.inference.torch_cpu import tune_frozen_layers
 
         set_seed(seed)
         head = {} if entails(base) else {"id2label": {0: "not_entailment", 1: "entailment"}}
@@ -159,9 +162,12 @@ def _with_adapter(base: Weights, seed: int) -> Any:
         upper = [name for name, number in layers.items() if 2 * number >= max(layers.values())]
         missing = (key.removeprefix(f"{model.base_model_prefix}.") for key in found["missing_keys"])
         fresh = sorted({"classifier", *(own.split(".")[0] for own in missing)})
-        return get_peft_model(
+        model = get_peft_model(
             model, LoraConfig(r=_RANK, lora_alpha=2 * _RANK, target_modules=upper, modules_to_save=fresh)
         )
+        if torch_device() == "cpu" and not has_fast_bfloat16():
+            tune_frozen_layers(model)
+        return model
 
 
 def entails(model: Weights) -> bool:

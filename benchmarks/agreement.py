@@ -146,6 +146,8 @@ def main() -> None:
             for judge in filter(lambda entry: entry["runs"], result["judges"]):
                 costs = {key: judge[key] for key in ("failed", "skipped", "passed_on", "rows_per_second", "usage")}
                 print(name, judge["judge"], costs, *lines[-1][1:], file=sys.stderr)
+            if result["lead"]:
+                print(name, "paired:", result["lead"], file=sys.stderr)
     print(markdown(lines, judges))
     if arguments.record:
         record(lines, judges)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, SMALL_JUDGE, run, run_json, scored, start, wait_until, write_rows
 
-from localeval import InputError, train
+from localeval import Choose, InputError, train
 
 BASE = "sentence-transformers/all-MiniLM-L6-v2"
 COLOURS = ["red", "green", "blue", "yellow"]
@@ -58,6 +58,8 @@ def test_a_judge_learns_from_labels_and_works_where_others_do(small_default, cap
         with caplog.at_level(logging.WARNING):
             assert [value for value, *_ in scored(rows[:1], "correctness", llm=judge)] == [1]
     assert "was trained for" not in caplog.text
+    [choice] = answers(Choose("Is snow cold?", ["yes", "no"]), llm=f"cascade:judge,{SMALL_JUDGE}")
+    assert (choice.model, choice.passed_on) == ("google/flan-t5-small", True)
     scored([rows[0] | {"retrieved_contexts": ["It is red."]}], "faithfulness", llm="judge")
     assert "judge was trained for correctness, and not for faithfulness" in caplog.text
 

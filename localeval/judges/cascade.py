@@ -9,13 +9,15 @@ from localeval.core.backend import Backend, Refreshable
 from localeval.core.errors import RequestFailed
 from localeval.core.requests import Ask, Choice, Choose, Request, Verdict, Verify
 from localeval.core.signature import Signature
+from localeval.text.filler import KIND_TEMPLATE
 
 
 class Cascade:
     """The first judge splits, and the second writes. Each answer says whether it was passed on."""
 
-    def __init__(self, first: Backend, second: Backend, doubt: tuple[float, float]) -> None:
-        self._first, self._second, self._doubt = first, second, doubt
+    def __init__(self, first: Backend, second: Backend, doubt: tuple[float, float], only_verifies: bool) -> None:
+        """If the first judge `only_verifies`, it would hand other questions to a weaker model than the second."""
+        self._first, self._second, self._doubt, self._only_verifies = first, second, doubt, only_verifies
 
     def fingerprint(self, templates: Iterable[str] = ()) -> Signature:
         names = tuple(templates)
@@ -51,13 +53,19 @@ class Cascade:
         return [sure[statement] for statement in request.statements]
 
     async def _choose(self, request: Choose) -> Choice:
-        with suppress(RequestFailed):
-            choice: Choice = await self._first.answer(request)
-            found = choice.probabilities or {}
-            if found and self._is_confident(found[request.labels[0]] if len(found) == 2 else max(*found.values(), 0.5)):
-                return choice
+        if not self._only_verifies or getattr(request.prompt, "name", None) == KIND_TEMPLATE:
+            with suppress(RequestFailed):
+                choice: Choice = await self._first.answer(request)
+                if self._is_confident(_certainty(choice, request)):
+                    return choice
         later: Choice = await self._second.answer(request)
         return replace(later, passed_on=True)
 
     def _is_confident(self, probability: float | None) -> bool:
         return probability is not None and not self._doubt[0] < probability < self._doubt[1]
+
+
+def _certainty(choice: Choice, request: Choose) -> float | None:
+    if not (found := choice.probabilities):
+        return None
+    return found[request.labels[0]] if len(found) == 2 else max(*found.values(), 0.5)

@@ -43,8 +43,8 @@ def _build(settings: Settings) -> Backend:
     if settings.is_cascade:
         from localeval.judges.cascade import Cascade
 
-        first, second = map(backend_for, stages(settings))
-        return Cascade(first, second, settings.doubt)
+        first, second = stages(settings)
+        return Cascade(backend_for(first), backend_for(second), settings.doubt, bool(first.trained_for))
     if settings.kind == "verifier":
         from localeval.judges.verifier.judge import VerifierJudge
 

@@ -7,7 +7,9 @@ if TYPE_CHECKING:
     from localeval.api.client import Client
     from localeval.api.dataset import EvaluationDataset, SingleTurnSample
     from localeval.api.evaluate import aevaluate, evaluate
+    from localeval.api.messages import MultiTurnSample
     from localeval.api.results import EvaluationResult
+    from localeval.api.tables import Dataset, RunConfig, experiment
     from localeval.api.train import train
     from localeval.core.errors import InputError, LocalevalError, RequestFailed, RunIncomplete
     from localeval.core.requests import Ask, Choice, Choose, Embed, Passage, Split, Steps, Verdict, Verify
@@ -22,15 +24,18 @@ __all__ = [
     "Choice",
     "Choose",
     "Client",
+    "Dataset",
     "Embed",
     "EvaluationDataset",
     "EvaluationResult",
     "InputError",
     "Judge",
     "LocalevalError",
+    "MultiTurnSample",
     "Passage",
     "RequestFailed",
     "Row",
+    "RunConfig",
     "RunIncomplete",
     "Score",
     "SingleTurnSample",
@@ -40,6 +45,7 @@ __all__ = [
     "Verify",
     "aevaluate",
     "evaluate",
+    "experiment",
     "metric",
     "traceable",
     "train",
@@ -48,7 +54,7 @@ __all__ = [
 # Searched in this order, lightest first, when a name is first used, so that `import localeval` is quick.
 _MODULES = (
     "core.errors", "core.requests", "core.row", "core.score", "workflows.experiments.tracing", "engine.judge",
-    "engine.metric", "api.results", "api.dataset", "api.evaluate", "api.client", "api.train",
+    "engine.metric", "api.results", "api.dataset", "api.evaluate", "api.tables", "api.client", "api.train",
 )  # fmt: skip
 
 
@@ -58,7 +64,7 @@ def __getattr__(name: str) -> Any:
             if found := getattr(import_module(f"localeval.{module}"), name, None):
                 globals()[name] = found
                 return found
-    if name in ("embeddings", "llms", "metrics"):
+    if name in ("embeddings", "llms", "messages", "metrics"):
         return import_module(f"localeval.{name}")
     raise AttributeError(f"module 'localeval' has no attribute {name!r}")
 

@@ -12,7 +12,7 @@ import typer
 from typer.main import get_command
 
 import localeval
-from localeval import embeddings, llms, metrics, testing
+from localeval import embeddings, llms, messages, metrics, testing
 from localeval.api.results import ExperimentResults, Feedback
 from localeval.cli.main import app
 from localeval.engine.metric import Metric
@@ -37,7 +37,7 @@ def pages() -> dict[str, str]:
 def public_objects() -> Iterator[tuple[str, Any]]:
     """Every public class and function, each class followed by its own methods and properties."""
     found: dict[str, Any] = {}
-    for module in (localeval, metrics, llms, embeddings, testing):
+    for module in (localeval, metrics, messages, llms, embeddings, testing):
         prefix = "" if module is localeval else module.__name__.removeprefix("localeval.") + "."
         found |= {prefix + name: getattr(module, name) for name in getattr(module, "__all__", _TESTING)}
     found |= {kind.__name__: kind for kind in _RETURNED}

@@ -112,6 +112,33 @@ def scored(rows, metric, **options):
     return list(zip(frame[name], frame[f"{name}_status"], frame[f"{name}_details"], strict=True))
 
 
+def as_read(data, **options):
+    """Each row as a metric receives it, or the reason why it failed."""
+    rows = []
+
+    @metric
+    def keep(row):
+        rows.append(row)
+        return len(rows) - 1
+
+    found = scored(data, keep, **options)
+    return [rows[int(value)] if status == "scored" else details["reason"] for value, status, details in found]
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def assistant(text, **more):
+    return {"role": "assistant", "content": text, **more}
+
+
+def used_tool(name, arguments, result, call_id="c1"):
+    """A call and its result, in OpenAI's form."""
+    call = {"id": call_id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+    return [assistant(None, tool_calls=[call]), {"role": "tool", "tool_call_id": call_id, "content": result}]
+
+
 def answers(*requests, **options):
     """The answers to requests, as a metric gets them. A request that fails gives its error."""
     found = {}

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import given_run, numbered_rows, read_rows, run, write_rows
+from helpers import assistant, given_run, numbered_rows, read_rows, run, used_tool, user, write_rows
 from playwright.sync_api import expect, sync_playwright
 
 from localeval import Client, evaluate, traceable
@@ -147,3 +147,12 @@ def test_the_agreement_page(visit):
     page = visit()
     assert page.locator("svg").count() == 2 and page.locator(".ranking .range").count() == 3
     expect(page.locator("details").first).to_contain_text(HOSTILE)
+
+
+def test_a_conversation_is_drawn_with_its_judged_turn_marked(visit):
+    messages = [user(HOSTILE), assistant("Yes."), user("When?"), *used_tool("hours", {}, HOSTILE), assistant("At ten.")]
+    run("report", evaluate([{"messages": messages, "reference": "Nine."}], ["token_f1"]).run_id, "--out", "out.html")
+    page = visit()
+    page.click(".line")
+    expect(page.locator(".turn")).to_contain_text([HOSTILE, "Yes.", "When?", "hours {}", HOSTILE, "At ten."])
+    expect(page.locator(".turn.judged")).to_contain_text(["At ten."])

@@ -8,7 +8,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, SMALL_JUDGE, run, run_json, scored, start, wait_until, write_rows
+from helpers import ROOT, SMALL_JUDGE, answers, run, run_json, scored, start, wait_until, write_rows
 
 from localeval import Choose, InputError, train
 

@@ -18,7 +18,7 @@ WORK = {"evouna_nq": "correctness", "ragtruth_qa": "groundedness"}
 NO_VNNI = """
 import io, pathlib
 real = pathlib.Path.open
-pathlib.Path.open = lambda path, *a, **k: io.StringIO("flags : avx2") if str(path) == "/proc/cpuinfo" else real(path, *a, **k)
+pathlib.Path.open = lambda p, *a, **k: io.StringIO("avx2") if str(p) == "/proc/cpuinfo" else real(p, *a, **k)
 """
 
 

@@ -7,14 +7,16 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, overload
+from typing import TYPE_CHECKING, Self, TypeAlias, overload
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from localeval.api.messages import MultiTurnSample
 from localeval.core.errors import InputError
 from localeval.core.serialization import to_json
-from localeval.data.cells import BadCell, as_text, as_texts
+from localeval.data.cells import BadCell, as_structure, as_text, as_texts
 from localeval.data.fields import is_known_column
+from localeval.data.messages import holds_messages
 from localeval.data.readers.sources import open_source
 from localeval.data.records import ReadOptions, Record
 from localeval.data.writers.output import write_document
@@ -82,6 +84,9 @@ class SingleTurnSample(BaseModel):
         return self.model_dump(exclude_none=True)
 
 
+Sample: TypeAlias = SingleTurnSample | MultiTurnSample
+
+
 class EvaluationDataset:
     """A list of samples in memory. `evaluate` also takes files, frames and Hugging Face datasets as they are.
 
@@ -102,9 +107,9 @@ class EvaluationDataset:
         EvaluationDataset(features=['response', 'reference'], len=1)
     """
 
-    def __init__(self, samples: Iterable[SingleTurnSample | Mapping[str, object]], name: str | None = None) -> None:
+    def __init__(self, samples: Iterable[Sample | Mapping[str, object]], name: str | None = None) -> None:
         self.samples = [
-            sample if isinstance(sample, SingleTurnSample) else _sample(Record(dict(sample), "row", number))
+            sample if isinstance(sample, Sample) else _sample(Record(dict(sample), "row", number))
             for number, sample in enumerate(samples, 1)
         ]
         self.name = name
@@ -226,14 +231,14 @@ class EvaluationDataset:
     def __len__(self) -> int:
         return len(self.samples)
 
-    def __iter__(self) -> Iterator[SingleTurnSample]:
+    def __iter__(self) -> Iterator[Sample]:
         return iter(self.samples)
 
     @overload
-    def __getitem__(self, index: int) -> SingleTurnSample: ...
+    def __getitem__(self, index: int) -> Sample: ...
     @overload
     def __getitem__(self, index: slice) -> Self: ...
-    def __getitem__(self, index: int | slice) -> SingleTurnSample | Self:
+    def __getitem__(self, index: int | slice) -> Sample | Self:
         return type(self)(self.samples[index], self.name) if isinstance(index, slice) else self.samples[index]
 
     def __repr__(self) -> str:
@@ -246,7 +251,7 @@ def _write(text: str, path: Path) -> None:
     write_document(text, path)
 
 
-def _sample(record: Record) -> SingleTurnSample:
+def _sample(record: Record) -> Sample:
     if record.error:
         raise InputError(f"{record.place}: {record.error}.")
     values = dict(record.values)
@@ -254,6 +259,9 @@ def _sample(record: Record) -> SingleTurnSample:
         several = values.pop("reference")
         values["references"] = values.get("references") or several
     try:
+        if holds_messages(values.get("user_input")):
+            lists = {key: as_structure(values.get(key)) or None for key in ("user_input", "reference_tool_calls")}
+            return MultiTurnSample(**values | {key: one for key, one in lists.items() if one})
         for name in values.keys() & {"user_input", "response", "reference"}:
             values[name] = as_text(values[name])
         for name in values.keys() & {"references", "retrieved_contexts"}:

@@ -1,7 +1,6 @@
 """Scoring from Python."""
 
 import inspect
-from collections import Counter
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar, cast
@@ -10,7 +9,7 @@ from localeval.api.results import EvaluationResult
 from localeval.core.errors import InputError, RequestFailed, check_keywords
 from localeval.engine.judge import EmbedderLike, JudgeLike
 from localeval.engine.metric import Metric
-from localeval.engine.metric_specs import as_metric
+from localeval.engine.metric_specs import as_metrics
 from localeval.utils.paths import home_path
 from localeval.utils.protocols import Data, PathLike
 from localeval.utils.threads import await_blocking, awaiting
@@ -76,6 +75,8 @@ def evaluate(
     sample: int | None = None,
     seed: int = 0,
     strict: bool = False,
+    each_turn: bool = False,
+    context_separator: str | None = None,
     group_by: str | None = None,
     ray: str | None = None,
     workers: int | None = None,
@@ -108,6 +109,8 @@ def evaluate(
         sample: Take this many rows, picked at random.
         seed: The same seed picks the same rows.
         strict: Stop at the first broken row, which otherwise counts as failed.
+        each_turn: Make a row of every turn of a conversation, and not only of the last.
+        context_separator: What joins the contexts, or their ids, where a cell holds them as one text.
         group_by: A column by which the summary also gives its figures.
         ray: Score on a Ray cluster: "local", "auto" or "HOST:PORT".
         workers: The number of Ray workers. The default is one for each GPU.
@@ -134,9 +137,10 @@ def evaluate(
     """
     note_start(name or experiment_name)
     check_keywords("evaluate", from_ragas, [*_RAGAS_ONLY, *inspect.signature(evaluate).parameters])
+    reading = (encoding, split, config, revision, predictions, on, limit, sample, seed, strict)
     options = ScoreOptions(
-        _named_by_mode([metrics] if isinstance(metrics, Metric | str) else metrics or ()),
-        InputOptions(column_map or {}, encoding, split, config, revision, predictions, on, limit, sample, seed, strict),
+        as_metrics([metrics] if isinstance(metrics, Metric | str) else metrics or ()),
+        InputOptions(column_map or {}, *reading, each_turn, context_separator),
         ModelOptions(llm, embeddings, explain, cache, ray, workers, read_calibrations(calibration)),
         name=name or experiment_name,
         group_by=group_by,
@@ -179,15 +183,3 @@ def _awaitable(
 
 
 aevaluate = _awaitable(evaluate)  # So that a type checker knows its arguments.
-
-
-def _named_by_mode(specs: Sequence[Metric | str]) -> list[Metric]:
-    """Tells two modes of one metric apart as Ragas does: `factual_correctness(mode=recall)`."""
-    metrics = [as_metric(spec) for spec in specs]
-    uses = Counter(metric.name for metric in metrics)
-    return [
-        metric(name=f"{metric.name}(mode={metric.mode})")
-        if uses[metric.name] > 1 and hasattr(metric, "mode")
-        else metric
-        for metric in metrics
-    ]

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from localeval.core.errors import did_you_mean
+from localeval.core.row import LENIENT
 from localeval.core.run import Run, StoredRow
 from localeval.data.cells import as_text
 from localeval.store.datasets import Example
@@ -126,7 +127,7 @@ class EvaluationResult:
         names = {
             column: field
             for field, column in run.mapping.items()
-            if column in frame and field not in (*run.metrics, "id")
+            if column in frame and field not in (*run.metrics, "id", *LENIENT)
         }
         names |= {field: f"unused_{field}" for field in names.values() if field in frame and field not in names}
         frame = frame.rename(columns=names)

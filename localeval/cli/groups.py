@@ -55,6 +55,10 @@ class Input:
     sample: Annotated[int | None, _in("Input", "Take N rows, picked at random.", min=1)] = None
     seed: Annotated[int, _in("Input", "The same seed picks the same rows.", min=0)] = 0
     strict: Annotated[bool, _in("Input", "Stop at the first broken row.", "--strict")] = False
+    each_turn: Annotated[bool, _in("Input", "Make a row of every turn of a conversation.", "--each-turn")] = False
+    context_separator: Annotated[
+        str | None, _in("Input", "What joins the contexts in a cell, such as '\\n\\n'.", metavar="TEXT")
+    ] = None
 
     def options(self) -> "InputOptions":
         from localeval.workflows.score.inputs import InputOptions

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from localeval.core.conversation import Message, ToolCall
+
 EXTRA = "extra."  # How a metric's needs name a column that is no standard field.
 
 
@@ -13,15 +15,22 @@ class Column:
 
     `aliases` are groups of column names, the likeliest first. Two columns from one group are ambiguous. A field that
     is not `always` read is looked for only when a metric needs it, so that adding one cannot break anyone's file.
+    A `lenient` one is always looked for, but yields: its column stays in `Row.extra`, and it is None where that holds
+    something else, unless a metric needs it.
     """
 
     aliases: tuple[str, ...]
     always: bool
     from_system: bool  # A file of predictions may supply it.
+    lenient: bool = False
 
 
 def column(*aliases: str, default: Any = None, always: bool = False, from_system: bool = False) -> Any:
     return field(default=default, metadata={"column": Column(aliases, always, from_system)})
+
+
+def lenient_column(*aliases: str, from_system: bool = False) -> Any:
+    return field(default=None, kw_only=True, metadata={"column": Column(aliases, False, from_system, lenient=True)})
 
 
 @dataclass(slots=True)
@@ -36,6 +45,12 @@ class Row:
         retrieved_contexts: The passages in rank order. It is empty if nothing was retrieved.
         id: The row's name.
         unanswerable: The dataset says that the question has no answer, so an empty response is right.
+        messages: The conversation, with its tool calls and their results.
+        history: What the user and the assistant said before the question.
+        reference_tool_calls: The calls that should have been made.
+        retrieved_context_ids: The ids of the passages, in rank order.
+        reference_context_ids: The grade of each passage that people judged, by id. A list of ids gives each a 1.
+        conversation: The name of the conversation that the row is a turn of.
         extra: The row's other columns, by name and as they were read.
 
     Example:
@@ -75,6 +90,16 @@ class Row:
     )
     id: str | None = column("question_id qid example_id row_id", "uid", always=True)
     unanswerable: bool = False
+    messages: tuple[Message, ...] | None = lenient_column("conversations turns", from_system=True)
+    history: tuple[Message, ...] | None = lenient_column("chat_history conversation_history")
+    reference_tool_calls: tuple[ToolCall, ...] | None = lenient_column("expected_tool_calls expected_tools")
+    retrieved_context_ids: tuple[str, ...] | None = lenient_column(
+        "retrieved_ids retrieved_doc_ids retrieved_document_ids context_ids", from_system=True
+    )
+    reference_context_ids: Mapping[str, float] | None = lenient_column(
+        "relevant_ids relevant_doc_ids relevant_document_ids reference_ids qrels"
+    )
+    conversation: str | None = lenient_column("conversation_id")
     extra: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -91,6 +116,7 @@ class Row:
 
 
 FIELDS: dict[str, Column] = {one.name: one.metadata["column"] for one in fields(Row) if one.metadata}
+LENIENT = frozenset(name for name, declared in FIELDS.items() if declared.lenient)
 
 
 def alternatives(need: str) -> list[str]:

@@ -110,6 +110,24 @@ def parse_structure(text: str, any_object: bool = False) -> Any:
     return text
 
 
+def as_structure(value: Any) -> Any:
+    """A value as a mapping or a list, if it can be read as one."""
+    if isinstance(value, str):
+        return parse_structure(value, any_object=True)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return value if isinstance(value, Mapping | list | tuple) else getattr(value, "__dict__", value)
+
+
+def first_of(item: Any, *keys: str) -> Any:
+    """The value of the first of these keys that is not null. None if the item is no mapping."""
+    if isinstance(item, Mapping):
+        for key in keys:
+            if (value := item.get(key)) is not None:
+                return value
+    return None
+
+
 def _item_text(item: Any) -> str:
     if not isinstance(item, list | tuple):
         return as_text(item) or ""

@@ -6,9 +6,12 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, get_type_hints
 
 from localeval.core.errors import InputError, did_you_mean
-from localeval.core.row import FIELDS, Row, alternatives
-from localeval.data.cells import BadCell, as_text, as_texts, is_several, parse_structure
+from localeval.core.row import FIELDS, LENIENT, Row, alternatives
+from localeval.data.cells import BadCell, as_structure, as_text, as_texts, is_several
+from localeval.data.ids import as_grades, as_ids
+from localeval.data.messages import as_history, as_messages
 from localeval.data.records import MAX_FIELD_CHARACTERS, MAX_LIST_ITEMS, Record, past_limit
+from localeval.data.tool_calls import as_tool_calls
 
 _EITHER = "answer"
 _INDEX = r"-?\d{1,9}"
@@ -19,7 +22,14 @@ _PARSERS: dict[Any, Callable[[Any], Any]] = {
     tuple[str, ...]: as_texts,
     tuple[str, ...] | None: as_texts,
 }
-_PARSER_OF = {field: _PARSERS[_TYPES[field]] for field in FIELDS}
+_OWN_PARSERS: dict[str, Callable[[Any], Any]] = {
+    "messages": as_messages,
+    "history": as_history,
+    "reference_tool_calls": as_tool_calls,
+    "retrieved_context_ids": as_ids,
+    "reference_context_ids": as_grades,
+}
+_PARSER_OF = {field: _OWN_PARSERS.get(field) or _PARSERS[_TYPES[field]] for field in FIELDS}
 
 
 def _plain(name: Any) -> str:
@@ -36,6 +46,11 @@ _KNOWN = {_EITHER}.union(*(group for groups in _GROUPS.values() for group in gro
 
 def is_known_column(name: Any, mapped: Collection[str]) -> bool:
     return isinstance(name, str) and len(name) < 200 and (_plain(name) in _KNOWN or name.strip() in mapped)
+
+
+def columns_for(field: str, columns: Iterable[str]) -> list[str]:
+    """The columns whose names suit a field, the likeliest first."""
+    return [column for group in _GROUPS[field] for column in columns if _plain(column) in group]
 
 
 def standard_field(name: str) -> str:
@@ -67,14 +82,17 @@ def map_columns(
     wanted = {field for need in needed or () for field in alternatives(need)}
     free = [column for column in columns if column not in mapping.values()]
     for field, groups in _GROUPS.items():
-        if field in mapping or field in settled or not (FIELDS[field].always or field in wanted):
+        if field in mapping or field in settled or not (FIELDS[field].always or field in LENIENT | wanted):
             continue
+        if field == "conversation" and not any(_plain(column) in ("turn", "turnid") for column in columns):
+            continue  # Alone, that name often stands for the messages.
         found = next(filter(None, ([column for column in free if _plain(column) in group] for group in groups)), [])
         if field in found or len(found) == 1:
             mapping[field] = field if field in found else found[0]
         elif (
             found
             and field != "id"
+            and (field not in LENIENT or field in wanted)
             and (needed is None or field == "user_input" or field.removesuffix("s") in needed or field in needed)
         ):
             raise InputError(
@@ -152,6 +170,23 @@ def likelier_column(field: str, records: Sequence[Record], mapping: Mapping[str,
     return max(sizes, key=lambda one: (any(name in _plain(one) for name in names), sizes[one]), default=None)
 
 
+def likelier_path(field: str, records: Sequence[Record]) -> str | None:
+    """The shallowest path into a column that ends in one of the field's names."""
+    names = {_EITHER if field in ("response", "reference") else field}.union(*_GROUPS[field])
+    level = [(name, value) for record in records[:3] for name, value in record.values.items()]
+    for _ in range(4):
+        level = [
+            (f"{path}.{key}", inner)
+            for path, value in level[:1000]
+            if isinstance(value, Mapping | list)
+            for key, inner in (value.items() if isinstance(value, Mapping) else enumerate(value[:1]))
+        ]
+        for path, value in level:
+            if isinstance(value, str | list) and _plain(path.rpartition(".")[2]) in names:
+                return path
+    return None
+
+
 def name_columns(columns: Sequence[str]) -> str:
     return ", ".join(str(column)[:40] for column in columns[:30]) + ", ..." * (len(columns) > 30)
 
@@ -192,6 +227,9 @@ def read_row(record: Record, mapping: Mapping[str, str], optional: Collection[st
             return f"{record.place}: {column} {error}"
         if found is None:
             continue
+        if field in LENIENT:  # Only the limit on a whole row holds for these.
+            fields[field] = found
+            continue
         several = isinstance(found, tuple)
         if several and len(found) > MAX_LIST_ITEMS:
             raise past_limit(f"{record.place}, {column}", "items in a list", MAX_LIST_ITEMS, "Keep fewer of them.")
@@ -208,7 +246,7 @@ def read_row(record: Record, mapping: Mapping[str, str], optional: Collection[st
 
 def other_columns(record: Record, mapping: Mapping[str, str], named: Collection[str]) -> dict[str, Any]:
     """What goes into `Row.extra`: the columns that hold no field, and any that a metric has named."""
-    used = set(mapping.values()).difference(named)
+    used = {column for field, column in mapping.items() if field not in LENIENT}.difference(named)
     return {name: value for name, value in record.values.items() if name not in used}
 
 
@@ -232,24 +270,15 @@ def _is_squad_answers(column: str, value: Any) -> bool:
     return isinstance(value, Mapping) or column.lower() == "answers" or column.endswith(".text")
 
 
-def _structure(value: Any) -> Any:
-    """A value as a mapping or a list, if it can be read as one."""
-    if isinstance(value, str):
-        return parse_structure(value, any_object=True)
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    return value if isinstance(value, Mapping | list | tuple) else getattr(value, "__dict__", value)
-
-
 def _keys(value: Any) -> list[str]:
-    value = _structure(value)
+    value = as_structure(value)
     if isinstance(value, list | tuple):
         return [key for item in value for key in _keys(item)]
     return list(map(str, value)) if isinstance(value, Mapping) else []
 
 
 def _inside(value: Any, step: str) -> Any:
-    value = _structure(value)
+    value = as_structure(value)
     if isinstance(value, Mapping):
         return value.get(step)
     if not isinstance(value, list | tuple):

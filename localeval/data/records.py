@@ -9,18 +9,22 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import chain, groupby, islice
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from localeval.core.errors import InputError
 from localeval.core.serialization import to_json
-from localeval.utils.sqlite import open_database
+from localeval.utils.sqlite import open_database, transaction
 
 MAX_ROW_CHARACTERS = 20_000_000
 MAX_FIELD_CHARACTERS = 5_000_000
 MAX_LIST_ITEMS = 1000
 HEAD_ROWS = 1000  # The first rows, which decide what fields the data has.
 MAX_NESTING = 50
+
+Item = TypeVar("Item")
 
 
 class WrittenNumber(float):
@@ -74,9 +78,21 @@ class Source:
     count: Callable[[], int | None] = lambda: None  # For the progress bar, so it may be an estimate.
     paths: list[Path] = field(default_factory=list)  # Its files, and the folder or glob that they were found by.
     schema: Any = None  # The Arrow types of its columns, if it declares them. A file's is known once it is read.
+    layout: str | None = None  # The tool or form whose layout it was read in.
 
     def add_schema(self, schema: Any) -> None:
         self.schema = self.schema or schema
+
+
+def peek(source: Source) -> list[Record]:
+    """The first rows that are not broken. They stay in the source."""
+    first = list(islice(source.records, 100))
+    source.records = chain(first, source.records)
+    return [record for record in first if not record.error]
+
+
+def columns_of(records: Iterable[Record]) -> list[str]:
+    return list(dict.fromkeys(column for record in records for column in record.values))
 
 
 def past_limit(location: str, what: str, limit: int, fix: str) -> InputError:
@@ -161,3 +177,20 @@ def sample(records: Iterable[Record], count: int, seed: int) -> Iterator[Record]
             waiting.execute("INSERT INTO chosen VALUES (?, ?)", (position, pickle.dumps(record)))
         for (stored,) in waiting.execute("SELECT record FROM chosen ORDER BY position"):
             yield pickle.loads(stored)
+
+
+def grouped(pairs: Iterable[tuple[str, Item]]) -> Iterator[list[Item]]:
+    """The items of each key, in the order in which the keys first came. They wait on disk."""
+    tables = """
+    CREATE TABLE keys (key BLOB UNIQUE);
+    CREATE TABLE items (rank INTEGER, item BLOB);
+    CREATE INDEX by_rank ON items (rank)
+    """
+    with closing(open_database("", [tables])) as waiting, transaction(waiting):
+        for key, run in groupby(pairs, itemgetter(0)):
+            name = (key.encode(errors="surrogatepass"),)
+            waiting.execute("INSERT OR IGNORE INTO keys VALUES (?)", name)
+            [rank] = waiting.execute("SELECT rowid FROM keys WHERE key = ?", name).fetchone()
+            waiting.executemany("INSERT INTO items VALUES (?, ?)", ((rank, pickle.dumps(item)) for _, item in run))
+        for _, found in groupby(waiting.execute("SELECT rank, item FROM items ORDER BY rank, rowid"), itemgetter(0)):
+            yield [pickle.loads(item) for _, item in found]

@@ -158,6 +158,7 @@ def as_judge(llm: JudgeLike | None) -> Judge | WrappedChat:
 
 
 def embedder_backend(embeddings: EmbedderLike | None) -> Backend:
+    embeddings = getattr(embeddings, "_embedder", embeddings)  # What `embedding_factory` gives stands for one.
     if embeddings is None or isinstance(embeddings, str | os.PathLike):
         return backend_for(embedder_settings(None if embeddings is None else os.fspath(embeddings)))
     return wrap_embedder(embeddings)

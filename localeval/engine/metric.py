@@ -12,11 +12,13 @@ from pydantic import BaseModel
 
 from localeval.core.errors import InputError, RequestFailed, check_keywords
 from localeval.core.requests import Steps
-from localeval.core.row import FIELDS, Row, extra_columns
+from localeval.core.row import FIELDS, LENIENT, Row, extra_columns
 from localeval.core.run import MetricInfo
 from localeval.core.score import Score
 from localeval.core.serialization import digest, to_json
 from localeval.data.fields import is_known_column, map_columns, other_columns, read_row
+from localeval.data.layouts.conversations import Conversations
+from localeval.data.layouts.layout import with_columns
 from localeval.data.readers.sources import as_values
 from localeval.data.records import Record
 from localeval.engine import background
@@ -31,8 +33,8 @@ Sample: TypeAlias = BaseModel | Mapping[str, object]
 
 # Ragas's samples have these too, and its programs pass whole samples as keywords.
 _RAGAS_FIELDS = {
-    "reference_contexts", "retrieved_context_ids", "reference_context_ids", "multi_responses", "rubrics",
-    "persona_name", "query_style", "query_length", "callbacks",
+    "reference_contexts", "multi_responses", "rubrics", "reference_topics", "persona_name", "query_style",
+    "query_length", "callbacks",
 }  # fmt: skip
 
 
@@ -101,7 +103,7 @@ class Metric:
         """Scores one sample, as Ragas's metrics do.
 
         Args:
-            sample: A `SingleTurnSample` or a dict.
+            sample: A `SingleTurnSample`, a `MultiTurnSample` or a dict.
             callbacks: Accepted for Ragas programs, and not used.
             cache: With False, no answer is read from the cache or kept in it.
 
@@ -125,7 +127,7 @@ class Metric:
         """Scores one sample without blocking the event loop. Calls that are gathered are batched.
 
         Args:
-            sample: A `SingleTurnSample` or a dict.
+            sample: A `SingleTurnSample`, a `MultiTurnSample` or a dict.
             callbacks: Accepted for Ragas programs, and not used.
             timeout: The most seconds to wait.
             cache: With False, no answer is read from the cache or kept in it.
@@ -145,6 +147,8 @@ class Metric:
             0.5
         """
         return float(await asyncio.wait_for(self._ascore(sample, cache), timeout))
+
+    multi_turn_score, multi_turn_ascore = single_turn_score, single_turn_ascore
 
     def score(self, *, cache: bool = True, extra: Mapping[str, object] | None = None, **fields: object) -> Score:
         """Scores one row, and gives the evidence too. No run is stored.
@@ -223,8 +227,11 @@ class Metric:
         if values is None:
             raise InputError(f"{self.name} takes a SingleTurnSample or a dict, and not a {type(sample).__name__}.")
         needs = self._definition.needs
-        record, mapping = Record(values, "sample", 1), map_columns(list(values), {}, needs, "The sample")
-        row = read_row(record, mapping)
+        record = Record(values, "sample", 1)
+        if conversations := Conversations.of([record], {}):
+            record = with_columns(record, conversations.columns)
+        mapping = map_columns(list(record.values), {}, needs, "The sample")
+        row = read_row(record, mapping, LENIENT.difference(needs))
         if isinstance(row, str):
             raise InputError(f"{row}.")
         row.extra = {**other_columns(record, mapping, extra_columns(needs)), **(extra or {})}

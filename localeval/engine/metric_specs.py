@@ -5,6 +5,8 @@ import importlib.util
 import os
 import re
 import sys
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -33,6 +35,18 @@ def as_metric(spec: Any) -> Metric:
     assert found
     name, arguments = found[1].strip(), found[2]
     return _named(name)(**({} if arguments is None else _keywords(spec, arguments)))
+
+
+def as_metrics(specs: Iterable[Any]) -> list[Metric]:
+    """Tells two uses of one metric apart by their mode, as Ragas does, or by their k: `recall_at_k(k=5)`."""
+    metrics = [as_metric(spec) for spec in specs]
+    uses = Counter(metric.name for metric in metrics)
+
+    def told_apart(metric: Metric) -> Metric:
+        key = next((key for key in ("mode", "k") if key in metric._definition.declared), None)
+        return metric(name=f"{metric.name}({key}={getattr(metric, key)})") if key and uses[metric.name] > 1 else metric
+
+    return [*map(told_apart, metrics)]
 
 
 def _named(name: str) -> Metric:

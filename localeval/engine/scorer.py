@@ -50,10 +50,12 @@ def row_tasks(scorers: Sequence[Scorer], row: Row | str) -> dict[str, Task[Score
 
 
 def missing_field(row: Row, needs: Iterable[str]) -> Score | None:
-    """A missing response is the system's failure. Without any other field, a metric does not apply."""
+    """A missing response or ranking is the system's failure. Without any other field, a metric does not apply."""
     for name in needs:
         if getattr(row, name, None) is None and not any(has_field(row, field) for field in alternatives(name)):
-            return (Score.failed if name == "response" else Score.skipped)(f"the row has no {name}")
+            return (Score.failed if name in ("response", "retrieved_context_ids") else Score.skipped)(
+                f"the row has no {name}"
+            )
     return None
 
 

@@ -120,7 +120,7 @@ class Int7Linear:
     def __call__(self, rows: Any) -> Any:
         scaled, scales = _scaled(rows)
         unsigned = scaled.add_(128.5).to(torch.uint8)
-        unchanged = (1.0, 0, torch.float32, "none", [], "")
+        unchanged: tuple[Any, ...] = (1.0, 0, torch.float32, "none", [], "")
         return torch.ops.onednn.qlinear_pointwise(unsigned, 1.0, 128, *self._weight, None, *unchanged).mul_(scales)
 
 
@@ -130,7 +130,8 @@ class PackedT5:
     def __init__(self, model: Any, dtype: str) -> None:
         self._model = model
         self._heads = model.config.num_heads
-        linear = {"int8": Int8Linear, "int7": Int7Linear}.get(dtype) or (lambda one: partial(float_linear, one, None))
+        kinds: dict[str, Any] = {"int8": Int8Linear, "int7": Int7Linear}
+        linear = kinds.get(dtype) or (lambda one: partial(float_linear, one, None))
         self._position_bias = model.encoder.block[0].layer[0].SelfAttention.compute_bias
         self._usual_bias = self._position_bias(_USUAL_LENGTH, _USUAL_LENGTH)
         self._layers = [_EncoderLayer(block, linear) for block in model.encoder.block]

@@ -30,6 +30,8 @@ def comparison_notes(result: dict[str, Any]) -> list[str]:
         "p is corrected for the number of metrics. Detectable: the smallest change that would show 4 times in 5.",
     ]
     for name, found in result["metrics"].items():
+        if found["unit"] == "conversation":
+            notes.append(f"{name}: the test counts {found['independent']} conversations, and not their turns.")
         if unscored := found["unpaired"] - alone["base"] - alone["new"]:
             notes.append(f"{name}: rows left out because they have no score: {unscored}.")
     return notes + [f"Not compared: {', '.join(result['not_compared'])}."] * bool(result["not_compared"])

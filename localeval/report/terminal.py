@@ -21,7 +21,8 @@ def print_summary(summary: dict[str, Any], signatures: bool = False) -> None:
     screen = wide_console()
     name = f" ({sanitize(summary['name'])})" if summary["name"] else ""
     unfinished = " so far; unfinished" if summary.get("status") == "unfinished" else ""
-    screen.print(f"Run {summary['run']}{name}: {summary['rows']} rows{unfinished}", style="bold")
+    within = f" in {summary['conversations']} conversations" if "conversations" in summary else ""
+    screen.print(f"Run {summary['run']}{name}: {summary['rows']} rows{within}{unfinished}", style="bold")
     metrics = summary["metrics"]
     rows = (
         [name + " (lower is better)" * (not metric["higher_is_better"]), *_figures(metric)]
@@ -78,7 +79,11 @@ def print_worst_rows(shown: dict[str, Any]) -> None:
         texts.add_column(style="dim", no_wrap=True)
         texts.add_column(overflow="fold")
         references = " | ".join(row["references"]) or None
-        for label, text in (("question", row["user_input"]), ("response", row["response"]), ("reference", references)):
+        for turn in row.get("turns", ()):
+            label = f"> {turn['role']}" if turn["judged"] else turn["role"]
+            texts.add_row(Text(label, "bold" if turn["judged"] else ""), Text(one_line(turn["text"], 500)))
+        said = () if "turns" in row else (("question", row["user_input"]), ("response", row["response"]))
+        for label, text in (*said, ("reference", references)):
             if text is not None:
                 texts.add_row(label, Text(one_line(text, 500)))
         if row["diagnosis"]:

@@ -7,12 +7,13 @@ from collections.abc import Callable, Collection, Sequence
 from copy import copy
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from localeval.core.errors import RequestFailed
 from localeval.core.requests import RULE, Passage, Request, Split, Steps, Verdict, VerdictLabel, Verify
 from localeval.core.row import Row
 from localeval.core.score import Score
+from localeval.scoring.follow_ups import with_history
 from localeval.scoring.reading import Asking, read_answer
 from localeval.text.answer import Answer
 from localeval.text.claims import Read, addresses_judge, is_refusal, without_instructions
@@ -21,6 +22,8 @@ from localeval.text.options import letter_with_text, letters_picked, options_in
 from localeval.text.statements import is_fragment, split_by_rules
 from localeval.text.tables import with_named_cells, wrong_cell
 from localeval.text.values.matching import EvidenceValues
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,8 @@ def with_checks(function: Callable[..., Steps[Score]], use: Use, given: Row, /, 
         for text, found in zip(given.references, read, strict=True)
     }
     row.references, row.reference = tuple(references), next(iter(references), None)
-    score = yield from _checking(function(row, **parameters), row, options)
+    followed = with_history(row)
+    score = yield from checking_values(function(followed, **parameters), followed, question)
     if reference := references.get(score.details.get("reference", "")):
         score.details["reference"] = reference
     if answer.set_aside:
@@ -88,16 +92,18 @@ def _option_text(text: str, options: dict[str, str]) -> str:
     return Read(" or ".join(options[letter] for letter in letters)) or text
 
 
-def _checking(steps: Steps[Score], row: Row, options: dict[str, str]) -> Steps[Score]:
+def checking_values(steps: Steps[Result], row: Row, question: str | None) -> Steps[Result]:
+    """`question` is the row's own, without its history, whose values and options are about something else."""
+    options = options_in(question)
     resume: Callable[[], Sequence[Request]] = partial(next, steps)
     while True:
         try:
             requests = resume()
         except StopIteration as stop:
-            score: Score = stop.value
-            return score
+            result: Result = stop.value
+            return result
         checks = {
-            index: _Check(one, row, options)
+            index: _Check(one, row, options, question)
             for index, one in enumerate(requests)
             if isinstance(one, Verify) and one.statements
         }
@@ -121,7 +127,8 @@ def _sent(request: Request) -> Request:
 class _Check:
     """One `Verify` request, as it goes to the judge, and the judge's verdicts as they come back."""
 
-    def __init__(self, request: Verify, row: Row, options: dict[str, str]) -> None:
+    def __init__(self, request: Verify, row: Row, options: dict[str, str], question: str | None) -> None:
+        self._question = question if request.question == row.user_input else request.question
         self._request, self._options = request, list(options.values())
         self._in_response = request.evidence == (row.response,)
         self._source = (
@@ -136,7 +143,7 @@ class _Check:
         # Told to pass the answer, a small model finds the reference in a response that lacks it.
         if self._in_response and not request.locate and not any(map(addresses_judge, request.statements)):
             evidence = [*map(without_instructions, evidence)]
-        self._values = EvidenceValues(evidence, request.question)
+        self._values = EvidenceValues(evidence, self._question)
         self.sent = replace(request, statements=[*map(self._values.respell, request.statements)], evidence=evidence)
 
     def verdicts(self, found: Sequence[Verdict]) -> list[Verdict]:
@@ -162,7 +169,7 @@ class _Check:
             return "contradicted", f"{given.text}, where {self._source} {named.text} for {named.row}, {named.column}"
         if self._in_response:
             several_options = statement in self._options and statement in text.split(" or ") and statement != text
-            guesses = self._values.guesses(statement) or guessed_name(statement, text, self._request.question)
+            guesses = self._values.guesses(statement) or guessed_name(statement, text, self._question)
             if several_options or guesses:
                 return "not_stated", f"the response only guesses: {guesses or text}"
         return None

@@ -7,6 +7,7 @@ from localeval.core.requests import Steps, Template, Verdict
 from localeval.core.row import Row
 from localeval.core.score import Score
 from localeval.scoring.definition import metric
+from localeval.scoring.follow_ups import with_history
 from localeval.scoring.steps import (
     NO_CLAIMS,
     UNIT,
@@ -21,6 +22,7 @@ from localeval.scoring.steps import (
     listed_contexts,
     score_unanswerable,
     side_by_side,
+    strength,
     strongest,
     yes_probability,
 )
@@ -45,10 +47,6 @@ def explain_verdict(verdict: Verdict, source: str, evidence: list[str]) -> str:
         return f"{finding}: {verdict.reason}"
     quote = verdict.passage.text if verdict.passage else closest_text(verdict.statement, evidence)
     return f'{finding} (closest text: "{quote}")' if quote else f"{finding} (it is empty)"
-
-
-def strength(verdict: Verdict) -> tuple[bool, float]:
-    return verdict.supported, verdict.probability or 0
 
 
 @metric(
@@ -103,7 +101,7 @@ def relevance(row: Row) -> Steps[Score]:
     question, response = row.user_input or "", row.response or ""
     if says_nothing(response):
         return grade(False, 0.0, "The response is empty, or declines to answer.")
-    choice = yield from ask_about(response, Template("relevance", {"question": question}))
+    choice = yield from ask_about(response, Template("relevance", {"question": with_history(row).user_input}))
     passed = choice.label == "yes"
     finding = "addresses" if passed else "does not address"
     evidence = f'The response {finding} the question. Its closest text: "{closest_text(question, [response])}"'
@@ -140,7 +138,7 @@ def retrieval_relevance(row: Row) -> Steps[Score]:
     """1 if any context bears on the question. Each context is judged alone."""
     if not (contexts := row.retrieved_contexts):
         return grade(False, 0.0, "Nothing was retrieved.", contexts=[])
-    question = Template("relevant_context", {"question": row.user_input})
+    question = Template("relevant_context", {"question": with_history(row).user_input})
     choices = yield from side_by_side(ask_about(context, question) for context in contexts)
     best = strongest(choices)
     index, passed = choices.index(best), best.label == "yes"

@@ -4,11 +4,13 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from localeval.core.conversation import lines_of
 from localeval.core.requests import MAX_LABELS, Choose, Steps, Template
 from localeval.core.row import Row
 from localeval.core.score import Score
 from localeval.core.serialization import digest
 from localeval.scoring.definition import Definition, metric
+from localeval.scoring.follow_ups import with_history
 
 
 class Level(BaseModel):
@@ -40,7 +42,8 @@ class Rubric(BaseModel):
         return levels
 
 
-def rubric_metric(rubric: Rubric, name: str) -> Definition:
+def rubric_metric(rubric: Rubric, name: str, as_given: bool = False) -> Definition:
+    """With `as_given`, the judge sees those of the fields that a row has, and all of a conversation."""
     # When contexts are read in chunks, the level that comes first is the one that any chunk may give the whole.
     best_first = rubric.long_contexts != "worst"
     levels = sorted(rubric.levels, key=lambda level: level.score, reverse=rubric.higher_is_better == best_first)
@@ -53,7 +56,7 @@ def rubric_metric(rubric: Rubric, name: str) -> Definition:
     @metric(
         name=rubric.name or name,
         version=digest([wording, scores, rubric.fields, rubric.long_contexts])[:8],
-        needs=rubric.fields,
+        needs=["response or messages"] if as_given else rubric.fields,
         uses=["judge"],
         templates=["rubric"],
         higher_is_better=rubric.higher_is_better,
@@ -61,11 +64,16 @@ def rubric_metric(rubric: Rubric, name: str) -> Definition:
     )
     def graded(row: Row) -> Steps[Score]:
         texts: dict[str, Any] = {
-            "user_input": [row.user_input],
+            "user_input": [with_history(row).user_input],
             "reference": row.references,
             "response": [row.response],
             "retrieved_contexts": row.retrieved_contexts or [""],
         }
+        if as_given:
+            texts["user_input"] = [*filter(None, texts["user_input"])]
+            texts["retrieved_contexts"] = row.retrieved_contexts or []
+            if len(said := [": ".join(line) for line in lines_of(row.messages or ())]) > 2 or row.response is None:
+                texts |= {"user_input": [], "response": ["\n".join(said)], "retrieved_contexts": []}
         shown: dict[str, Any] = {field: texts[field] if field in rubric.fields else [] for field in texts}
         contexts = None
         if rubric.long_contexts and shown["retrieved_contexts"]:

@@ -137,6 +137,10 @@ def support(verdict: Verdict, soft: bool | None) -> float:
     return verdict.probability
 
 
+def strength(verdict: Verdict) -> tuple[bool, float]:
+    return verdict.supported, verdict.probability or 0
+
+
 def f_score(precision: float, recall: float, beta: float) -> float:
     return (1 + beta**2) * precision * recall / (beta**2 * precision + recall) if precision and recall else 0.0
 

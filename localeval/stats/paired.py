@@ -26,6 +26,7 @@ class Paired:
     p_lower: float  # The probability of a mean this low, if the two systems were equal.
     p_higher: float
     limit: float  # The largest difference that the metric's range allows.
+    unit: str = "row"  # What `count` counts.
 
     @property
     def p_value(self) -> float:

@@ -29,17 +29,17 @@ class Answer:
 def find_answer(response: str, filler: Sequence[SetAside] = ()) -> Answer:
     """Prose and simple lists with nothing to set aside are returned as they are. `filler` is set aside too."""
     markup = markup_in(response)
-    found = _parts(reasoning_in(response, _without(response, _parts(markup.literal), "`")))
-    rest = _without(response, found, " ")  # Blanks keep the offsets of the original.
+    found = _parts(reasoning_in(response, without(response, _parts(markup.literal), "`")))
+    rest = without(response, found, " ")  # Blanks keep the offsets of the original.
     markup = markup_in(rest) if found else markup
-    masked = _without(rest, _parts(markup.literal), "`")
+    masked = without(rest, _parts(markup.literal), "`")
     parts = _parts([*markup.hidden, *beside_the_answer(rest)])
     for find in (template_tokens_in, sources_in, citation_marks_in, withdrawn_in):
         found += parts
-        rest, masked = _without(rest, parts, " "), _without(masked, parts, " ")
+        rest, masked = without(rest, parts, " "), without(masked, parts, " ")
         parts = _parts(find(rest, masked))
     found = _apart([*found, *parts, *filler])
-    text = _without(response, found).strip() if found else response
+    text = without(response, found).strip() if found else response
     return Answer(as_plain_text(read_json(text) or text, response), tuple(found))
 
 
@@ -57,7 +57,7 @@ def _apart(parts: list[SetAside]) -> list[SetAside]:
     return found
 
 
-def _without(text: str, parts: list[SetAside], blank: str = "") -> str:
+def without(text: str, parts: list[SetAside], blank: str = "") -> str:
     kept, position = [], 0
     for part in _apart(parts):
         kept += [text[position : part.start], blank * (part.end - part.start)]

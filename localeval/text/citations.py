@@ -104,13 +104,18 @@ def citation_marks_in(text: str, masked: str) -> Iterator[tuple[int, int, str]]:
         is_attached = mark[0][0] != " " and before[-1:].isascii() and before[-1:].isalnum()
         is_index = is_attached and mark["bare"] and after not in ("", ".", ",", "[", "\n")
         is_index = is_index or (mark["bare"] and is_attached and re.search(r"\b[a-z]$", before))
-        is_value = not before.rpartition("\n")[2].strip() or is_index or _TAKES_A_VALUE.search(before)
+        is_value = not before.rpartition("\n")[2].strip() or is_index or takes_a_value(before)
         if mark["entry"] and not only_points(mark["entry"]):
             continue
         if mark.start() == previous_end or not is_value or mark[0].lstrip().startswith(("[^", "【", "[cite")):
             is_next = mark[0][0] == " " and after.isalnum()  # The space still parts two words.
             yield mark.start() + is_next, mark.end(), "citation mark"
             previous_end = mark.end()
+
+
+def takes_a_value(before: str) -> bool:
+    """Whether brackets after these words would hold a value, as in "the result is [1, 2]"."""
+    return bool(_TAKES_A_VALUE.search(before))
 
 
 def only_points(entry: str) -> bool:

@@ -20,6 +20,7 @@ from localeval.core.errors import InputError, LocalevalError, describe, did_you_
 from localeval.data.readers.json import read_json
 from localeval.data.readers.tables import read_delimited
 from localeval.data.readers.text import TextFile
+from localeval.data.readers.trec import read_trec, trec_columns
 from localeval.data.records import ReadOptions, Record
 
 _NOT_ROWS = {"dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json"}
@@ -146,6 +147,8 @@ def read_file(
             start = stream.peek(8)
             if start.startswith(_OLD_WORKBOOK):
                 raise InputError(f"{name} is an old or password-protected workbook. Save it as plain xlsx or CSV.")
+            if name.endswith(".eval"):
+                raise InputError(f"{name} is in Inspect's own format. Run `inspect log convert --to json` on it first.")
             binary_kind = next((found for magic, found in _MAGIC_BYTES.items() if start.startswith(magic)), None)
             if not binary_kind and start and kind in ("Parquet", "Arrow"):
                 raise InputError(f"{name} is not {kind}, whatever its name says. Check how it was saved or copied.")
@@ -164,6 +167,8 @@ def read_file(
 def _read_text(file: TextFile, kind: str | None, options: ReadOptions) -> Iterator[Record]:
     if kind in ("JSON", "JSONL") or (kind is None and file.opening.lstrip().startswith(("{", "["))):
         return read_json(file, options, named_lines=kind == "JSONL")
+    if columns := trec_columns(file):
+        return read_trec(file, columns)
     return read_delimited(file, options)
 
 

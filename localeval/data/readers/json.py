@@ -7,6 +7,7 @@ from typing import Any
 
 from localeval.core.errors import InputError
 from localeval.data.fields import is_known_column
+from localeval.data.messages import holds_messages
 from localeval.data.readers.json_stream import JsonStream, decoder, json_problem
 from localeval.data.readers.text import TextFile
 from localeval.data.records import MAX_ROW_CHARACTERS, ReadOptions, Record, nested_too_deep, row_too_large
@@ -34,6 +35,7 @@ def _read_lines(file: TextFile) -> Iterator[Record]:
             continue
         try:
             values = decoder.decode(line.removesuffix(","))
+            values = {"messages": values} if isinstance(values, list) and holds_messages(values) else values
             error = None if isinstance(values, dict) else "not a JSON object; write one {...} on each line"
         except ValueError as problem:
             error = json_problem(problem)
@@ -53,6 +55,8 @@ class _Document:
             if opening not in "[{":
                 raise self._stream.broken("not a list or an object of rows")
             for number, row in self._items() if opening == "[" else self._members():
+                if isinstance(row, list) and holds_messages(row):
+                    row = {"messages": row}
                 if not isinstance(row, dict):
                     yield Record({"unread_line": row}, f"{self._name}, line", number, "not a JSON object")
                     continue
@@ -68,16 +72,21 @@ class _Document:
         stream, wanted = self._stream, self._options.split
         kept: list[tuple[int, str, Any]] = []
         lists: list[str] = []
-        by_id, size = False, 0
+        by_id, is_envelope, size = False, False, 0
         for key in stream.keys():  # noqa: SIM118
             line = stream.line
+            if (inner := self._envelope(key, kept)) is not None:
+                is_envelope = True
+                yield from inner
+                continue
             # A row may hold a list of objects too, but it has fields beside it.
             may_wrap = not by_id and sum(self._is_field(name) for _, name, _ in kept) + self._is_field(key) < 2
             if stream.peek() == "[" and may_wrap:
                 items = self._items()
                 first = next(items, None)
                 rows = chain([first] if first else [], items)
-                if first and (self._is_row(first[1]) or _is_squad_article(first[1])):
+                is_row = first and not self._is_part_of_a_row(key, first[1]) and self._is_row(first[1])
+                if first and (is_row or _is_squad_article(first[1])):
                     lists.append(key)
                     if len(lists) > 1 and not wanted:
                         raise InputError(f"{self._name} has several lists of rows. Pick one, as in --split {key}.")
@@ -96,12 +105,36 @@ class _Document:
                 raise row_too_large(stream.location)
         if lists and wanted and wanted not in lists:
             raise InputError(f"{self._name} has no list {wanted}. Give --split one of: {', '.join(lists)}.")
-        if kept and not lists:
+        if kept and not lists and not is_envelope:
             if self._are_by_id(kept):
                 yield from map(self._by_id, kept)
             else:
                 members = {key: value for _, key, value in kept}
-                yield from ((kept[0][0], row) for row in rows_of_columns(members) or [members])
+                is_one = any(self._is_field(key) and holds_messages(value) for key, value in members.items())
+                yield from ((kept[0][0], row) for row in (not is_one and rows_of_columns(members)) or [members])
+
+    def _envelope(self, key: str, kept: list[tuple[int, str, Any]]) -> Iterator[tuple[int, Any]] | None:
+        """The rows under a key in which another tool keeps them, however large the whole is."""
+        opening = self._stream.peek()
+        if key == "resourceSpans" and opening == "[":
+            return self._within("scopeSpans", "spans")
+        is_promptfoo = key == "results" and any(name == "evalId" for _, name, _ in kept)
+        return self._members() if opening == "{" and (key == "testRunData" or is_promptfoo) else None
+
+    def _within(self, *path: str) -> Iterator[tuple[int, Any]]:
+        """The items of the lists at a path through the list of objects that comes next."""
+        stream = self._stream
+        if not path:
+            yield from self._items()
+            return
+        for _ in stream.items():
+            if stream.peek() != "{":
+                raise stream.broken("not an object")
+            for key in stream.keys():  # noqa: SIM118
+                if key == path[0] and stream.peek() == "[":
+                    yield from self._within(*path[1:])
+                else:
+                    stream.value()
 
     def _are_by_id(self, members: list[tuple[int, str, Any]]) -> bool:
         if self._options.key:
@@ -122,6 +155,11 @@ class _Document:
 
     def _is_field(self, name: str) -> bool:
         return name not in ("id", self._options.key) and is_known_column(name, self._options.mapped_columns)
+
+    def _is_part_of_a_row(self, key: str, item: Any) -> bool:
+        """A conversation lists its messages, and a Langfuse trace its steps."""
+        is_span = key == "observations" and isinstance(item, dict) and bool({"traceId", "trace_id"} & item.keys())
+        return is_span or (self._is_field(key) and holds_messages([item]))
 
     def _is_row(self, value: Any) -> bool:
         return isinstance(value, dict) and any(map(self._is_field, value))

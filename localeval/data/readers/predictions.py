@@ -4,16 +4,16 @@ import logging
 import pickle
 import re
 from collections.abc import Iterator, Mapping
-from itertools import chain, islice
 from typing import Any
 
 from localeval.core.errors import InputError
 from localeval.core.row import FIELDS
 from localeval.data.cells import BadCell, as_text
 from localeval.data.fields import existing_column, map_columns, name_columns, standard_field, value_at
+from localeval.data.layouts.tools import read_layout
 from localeval.data.readers.json import PREDICTION
 from localeval.data.readers.sources import open_source
-from localeval.data.records import ReadOptions, Record, Source
+from localeval.data.records import ReadOptions, Record, Source, columns_of, peek
 from localeval.utils.sqlite import open_database
 
 logger = logging.getLogger(__name__)
@@ -40,13 +40,15 @@ class Join:
         self._database.execute("BEGIN")
         self.extras: dict[str, Any] = {"extra": None, "extra_ids": []}  # Known once all the rows have been read.
 
-        head, data_columns = _first_rows(data)
+        data_columns = columns_of(peek(data))
         key = existing_column(on, data_columns, data.name, "--on") if data_columns else on
-        first, columns = _first_rows(given)
+        read_layout(given, column_map)
+        self.layout = given.layout
+        columns = columns_of(peek(given))
         if not columns:
             raise InputError(f"{self._name} holds no readable prediction. Check that it is the right file.")
         own_key = existing_column(on, columns, self._name, "--on")
-        self._load(chain(first, given.records), own_key, strict)
+        self._load(given.records, own_key, strict)
 
         columns = [column for column in columns if column != own_key]
         self.column_map = {standard_field(field): column for field, column in column_map.items()}
@@ -57,7 +59,7 @@ class Join:
         for field, path in fields.items():
             column = next(column for column in columns if path == column or path.startswith(f"{column}."))
             self.column_map[field] = self._names[column] + path[len(column) :]
-        data.records, data.paths = self._joined(chain(head, data.records), key), data.paths + given.paths
+        data.records, data.paths = self._joined(data.records, key), data.paths + given.paths
 
     def _own_fields(self, columns: list[str], data_columns: list[str]) -> dict[str, str]:
         asked = {
@@ -66,6 +68,10 @@ class Join:
             if field in _OWN_FIELDS and (field == "response" or path.partition(".")[0] in columns)
         }
         found = map_columns(columns, asked, ["response"], self._name)
+        if "response" not in found and "reference_context_ids" in found:
+            raise InputError(f"{self._name} says what is relevant. Give it as the data, and the run as --predictions.")
+        if "response" not in found and found.keys() & {"messages", "retrieved_context_ids"}:
+            return {field: found[field] for field in _OWN_FIELDS if field in found}
         if "response" not in found and len(columns) != 1:
             raise InputError(
                 f"{self._name} has no response column. Its columns: {name_columns(columns)}. Add --map response=COLUMN."
@@ -141,11 +147,6 @@ class Join:
                 f"{record.place}: the id {name} is repeated from {earlier}. "
                 f"Make each id unique, or join --on another column."
             )
-
-
-def _first_rows(source: Source) -> tuple[list[Record], list[str]]:
-    first = list(islice(source.records, 100))
-    return first, list(dict.fromkeys(column for record in first if not record.error for column in record.values))
 
 
 def _id(record: Record, key: str) -> str | None:

@@ -56,6 +56,9 @@ class TransientError(Exception):
     frozen: bool = False
 
 
+_keys: dict[str | None, str] = {}
+
+
 @dataclass(frozen=True)
 class Address:
     url: str
@@ -87,8 +90,13 @@ def is_loopback(host: str) -> bool:
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
-def api_key() -> str:
-    key = os.environ.get("LOCALEVAL_API_KEY", "").strip()
+def keep_key(url: str, key: str) -> None:
+    """For a client's own key. It is held in this process alone, and is sent only to that address."""
+    _keys[Address.parse(url).url] = key
+
+
+def api_key(url: str | None = None) -> str:
+    key = (_keys.get(url) or os.environ.get("LOCALEVAL_API_KEY", "")).strip()
     if not (key.isascii() and key.isprintable()):
         raise InputError("LOCALEVAL_API_KEY holds characters that a key cannot have. Use plain ASCII on one line.")
     return key
@@ -127,7 +135,7 @@ class Connection:
     def __init__(self, *addresses: Address) -> None:
         private = addresses[0].socket is not None
         self.name = "the vLLM server" if private else " or ".join(address.url for address in addresses)
-        self._key = "" if private else api_key()
+        self._key = "" if private else api_key(addresses[0].url if len(addresses) == 1 else None)
         self._timeout = time_limit()
         self._last_answer = time.monotonic()
         self._replicas = [_Replica(address, self._key, self._timeout) for address in addresses]

@@ -60,6 +60,8 @@ class _Wrapped:
 
     def _translated(self, error: Exception) -> LocalevalError:
         """An error fails its row, unless it shows that every row would fail."""
+        if isinstance(error, LocalevalError):
+            return error
         message = f"{self._identity} raised {describe(error)[:300]}"
         if CONTEXT_OVERFLOW.search(message):
             return TooLong(message)

@@ -58,6 +58,11 @@ function responseView(text, scores) {
     Object.assign(element("span", "set-aside", part), { title: `Not judged: ${reason}` }));
 }
 
+function turnView({ role, text, judged }, scores) {
+  return element("div", `turn ${role}${judged ? " judged" : ""}`,
+    element("span", "aside", judged ? `${role} · judged` : role), ...(judged ? responseView(text, scores) : [text]));
+}
+
 function traceView(call, total) {
   if (typeof call === "string") return element("p", "muted", call);
   const bar = element("i");
@@ -108,13 +113,15 @@ function rowView(row, title) {
   }
 
   const texts = element("dl");
-  const fields = [["Question", row.user_input], ["Response", row.response], ["Error", row.error],
+  const said = row.turns ? [] : [["Question", row.user_input], ["Response", row.response]];
+  const fields = [...said, ["Error", row.error],
     ...(row.references ?? []).map((text) => ["Reference", text]), ["Likely cause", data.causes[row.diagnosis]], ["Id", row.id]];
   for (const [label, text] of fields) {
     const parts = label === "Response" && text ? responseView(asText(text), scores) : [asText(text)];
     if (text) texts.append(element("dt", "", label), element("dd", "", ...parts));
   }
-  const view = element("div", "side", title && element("h3", "muted", title), texts);
+  const view = element("div", "side", title && element("h3", "muted", title),
+    ...(row.turns ?? []).map((turn) => turnView(turn, scores)), texts);
   for (const [name, score] of scores) {
     const why = score.details.explanation ?? score.details.reason;
     view.append(element("h3", "", name, Object.hasOwn(data.metrics, name) ? scoreChip(name, score) : ` ${score.value ?? score.status}`));

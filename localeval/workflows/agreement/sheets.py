@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from localeval.core.errors import InputError, check_format
+from localeval.core.row import Row
 from localeval.data.cells import BadCell
 from localeval.data.labels import read_mark
 from localeval.data.readers.sources import open_source
@@ -40,7 +41,7 @@ def write_sheet(table: Table, positions: Iterable[int], chosen: str, path: Path)
     lines = []
     for record in map(table.records.__getitem__, positions):
         row = table.row(record)
-        texts: dict[str, Any] = {"id": row.id, "user_input": row.user_input}
+        texts: dict[str, Any] = {"id": row.id, "history": _said(row) or None, "user_input": row.user_input}
         for side, name in enumerate(["response_a", "response_b"] if table.pair else ["response"]):
             texts[name] = table.row(record, side=side).response
         texts["reference"] = row.references if len(row.references) > 1 else row.reference
@@ -52,6 +53,10 @@ def write_sheet(table: Table, positions: Iterable[int], chosen: str, path: Path)
         logger.info("Wrote %d rows to %s. Fill in its label column, then add --from-sheet %s.", len(lines), path, path)
     else:
         logger.warning("No row is left to label, so %s was not written.", path)
+
+
+def _said(row: Row) -> str:
+    return "\n".join(f"{one.role}: {one.content}" for one in row.history or ())
 
 
 def read_sheets(table: Table, paths: Iterable[Path]) -> Sheets:

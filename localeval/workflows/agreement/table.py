@@ -39,7 +39,10 @@ class Table:
         self.column_maps = [{**column_map, "response": side} for side in self.pair] if self.pair else [column_map]
         self.mapping = map_columns(self.columns, self.column_maps[0], (), self.name)
         questions: dict[bytes, int] = {}
-        keys = (_group_key(self.row(record, ["user_input", "id"]), n) for n, record in enumerate(self.records))
+        keys = (
+            _group_key(self.row(record, ["user_input", "id", "conversation"]), n)
+            for n, record in enumerate(self.records)
+        )
         self.questions = np.array([questions.setdefault(key, len(questions)) for key in keys])
 
     @classmethod
@@ -91,9 +94,10 @@ class Table:
 
 
 def _group_key(row: Row, position: int) -> bytes:
-    """Rows with one question, in any letter case, or else with one id, are not independent and form a group."""
+    """Rows of one conversation, or else with one question in any letter case or one id, are not independent."""
     question = " ".join((row.user_input or "").casefold().split())
     text = question or (f"\0id {row.id}" if row.id else f"\0row {position}")
+    text = f"\0conversation {row.conversation}" if row.conversation else text
     return hashlib.sha256(text.encode()).digest()[:12]
 
 

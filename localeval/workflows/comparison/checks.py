@@ -78,9 +78,9 @@ def drop_checks(drops: Sequence[Drop], level: float, min_drop: float) -> Iterato
         )
         direction = "worse than" if test.mean < 0 else "better than"
         found = f"{direction} {drop.against} by {size}" if test.mean else f"level with {drop.against}"
-        found += f", on {test.count} {'row' if test.count == 1 else 'rows'}"
+        found += f", on {test.count} {test.unit}{'s' * (test.count != 1)}"
         if p > level and test.count < needed:
-            reason = f"{found}, which is too few ever to fail: it needs {needed} distinct rows"
+            reason = f"{found}, which is too few ever to fail: it needs {needed} distinct {test.unit}s"
             yield Check(drop.check, drop.metric, "warn", reason)
         elif test.mean >= 0:
             yield Check(drop.check, drop.metric, "pass", found)

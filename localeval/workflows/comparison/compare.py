@@ -69,6 +69,7 @@ def metric_changes(pairing: Pairing, names: Sequence[str]) -> dict[str, Any]:
             "detectable": test and test.detectable(LEVEL / len(tests)),
             "paired": len(gains),
             "independent": test.count if test else 0,
+            "unit": test.unit if test else "row",
             "unpaired": int((base.present | new.present).sum()) - len(gains),
             "better": int((gains > UNCHANGED).sum()),
             "worse": int((gains < -UNCHANGED).sum()),

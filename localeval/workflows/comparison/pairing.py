@@ -87,8 +87,13 @@ class Pairing:
         """Tests the units that have a difference, or returns None if none has."""
         groups = np.zeros(self.new.count, np.uint64)
         groups[self.new.units] = self.new.snapshot.groups
-        known = np.isfinite(differences)
-        return paired_test(differences[known], groups[known], limit) if known.any() else None
+        side = self.new if self.new.snapshot.conversations.any() else self.base
+        turns = side.snapshot.conversations != 0
+        groups[side.units[turns]] = ~side.snapshot.conversations[turns]  # Inverted, so that none is a row's number.
+        if not (known := np.isfinite(differences)).any():
+            return None
+        test = paired_test(differences[known], groups[known], limit)
+        return replace(test, unit="conversation") if turns.any() else test
 
 
 def pair(base: Snapshot, new: Snapshot, trust_ids: bool = False) -> Pairing:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 
 from localeval.core.errors import InputError
 from localeval.core.run import MetricInfo, Run, StoredRow
@@ -21,6 +21,7 @@ from localeval.utils.config import read_json, validated
 from localeval.workflows.runs.rows import complete_run, stored_fields, stored_record
 
 FORMAT = 2
+_IDENTIFYING = ("id", "user_input", "reference", "references", "conversation")
 _MIX = np.uint64(0x9E3779B97F4A7C15)  # Any odd number keeps combined hashes distinct.
 
 
@@ -39,6 +40,7 @@ class Snapshot:
     repeated: bool
     run_id: str | None  # Unknown for a baseline file of format 1.
     finished: str | None
+    conversations: Array  # The turns of one conversation have the same value, and other rows have 0.
     run: Run | None = None
 
     @property
@@ -67,11 +69,12 @@ class _File(BaseModel):
     finished: str | None = None
     repeated: bool
     metrics: dict[str, _Metric]
+    conversations: list[NonNegativeInt] = []
     rows: list[list[Any]] = Field(min_length=1)
 
 
 def take_snapshot(store: Store, run: Run) -> Snapshot:
-    mapping = {field: path for field, path in run.mapping.items() if field not in ("response", "retrieved_contexts")}
+    mapping = {field: path for field, path in run.mapping.items() if field in _IDENTIFYING}
     keys, values = array("Q"), array("d")
     for stored in store.rows(run):
         record = stored_record(stored)
@@ -80,9 +83,10 @@ def take_snapshot(store: Store, run: Run) -> Snapshot:
         ignored = run.mapping.get("id" if row.id else "response")
         rest = digest({key: value for key, value in record.values.items() if key != ignored}) if row.user_input else "0"
         keys.extend([_hashed(row.id), _hashed(row.user_input or row.reference), int(rest[:16], 16)])
+        keys.append(_hashed(row.conversation))
         scores = (stored.scores[name].value for name in run.metrics)
         values.extend(np.nan if value is None else value for value in scores)
-    ids, questions, rests = np.array(keys, np.uint64).reshape(-1, 3).T
+    ids, questions, rests, conversations = np.array(keys, np.uint64).reshape(-1, 4).T
     table = np.array(values).reshape(len(ids), len(run.metrics))
     contents = np.zeros_like(ids)
     if not tells_rows_apart(questions):
@@ -101,6 +105,7 @@ def take_snapshot(store: Store, run: Run) -> Snapshot:
         repeated=run.has_repetitions,
         run_id=run.id,
         finished=store.finished(run),
+        conversations=conversations,
         run=run,
     )
 
@@ -132,6 +137,7 @@ def _read_baseline(path: str) -> Snapshot:
     try:
         ids, questions, contents = (np.array([int(row[index], 16) for row in rows], np.uint64) for index in range(3))
         table = np.array([row[3:] for row in rows], float).reshape(len(rows), len(file.metrics))
+        conversations = np.array(file.conversations or [0] * len(rows), np.uint64).reshape(len(rows))
     except (ValueError, TypeError, LookupError, OverflowError):
         raise InputError(f"{path}: its rows are damaged. Restore the file, or save the baseline again.") from None
     return Snapshot(
@@ -146,6 +152,7 @@ def _read_baseline(path: str) -> Snapshot:
         repeated=file.repeated,
         run_id=file.run,
         finished=file.finished,
+        conversations=conversations,
     )
 
 
@@ -168,7 +175,10 @@ def save_baseline(snapshot: Snapshot, path: Path) -> None:
         json.dumps([*(f"{key:x}" for key in row[:3]), *(None if np.isnan(one) else float(one) for one in row[3:])])
         for row in zip(*columns, strict=True)
     )
-    write_document(head[:-2] + ',\n "rows": [\n' + ",\n".join(rows) + "\n]}\n", path)
+    numbers: dict[int, int] = {0: 0}
+    turns = [numbers.setdefault(one, len(numbers)) for one in snapshot.conversations.tolist()]
+    head = head[:-2] + f',\n "conversations": {json.dumps(turns)}' * any(turns)
+    write_document(head + ',\n "rows": [\n' + ",\n".join(rows) + "\n]}\n", path)
 
 
 def _given_content(run: Run, stored: StoredRow) -> int:

@@ -179,9 +179,9 @@ def map_fields(attempts: Iterable[Attempt], asked: Mapping[str, str]) -> dict[st
             known |= dict.fromkeys(part or ())
     mapping = {"id": "example_id"}
     for column, fields in (
-        ("inputs", ("user_input", "retrieved_contexts")),
-        ("outputs", ("response", "retrieved_contexts")),
-        ("reference_outputs", ("reference", "references")),
+        ("inputs", ("user_input", "retrieved_contexts", "history")),
+        ("outputs", ("response", "retrieved_contexts", "messages", "retrieved_context_ids")),
+        ("reference_outputs", ("reference", "references", "reference_tool_calls", "reference_context_ids")),
     ):
         keys = list(seen[column])
         main = next((key for key in (fields[0], "answer", "output", "result") if key in keys), None)
@@ -193,6 +193,8 @@ def map_fields(attempts: Iterable[Attempt], asked: Mapping[str, str]) -> dict[st
         rest = [key for key in keys if key not in found.values()]
         if len(rest) == 1 and not found.keys() & {fields[0], "references"}:
             found[fields[0]] = rest[0]
+        elif "messages" in found:
+            found.setdefault("response", f"{found['messages']}.-1")
         mapping |= {name: f"{column}.{key}" for name, key in found.items()}
     return mapping | {standard_field(name): path for name, path in asked.items()}
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from localeval.core.backend import Usage
 from localeval.core.errors import InputError, LocalevalError
+from localeval.core.row import LENIENT
 from localeval.core.run import NOT_RUN, MetricInfo, Run
 from localeval.core.score import Score
 from localeval.core.serialization import digest
@@ -196,7 +197,7 @@ class Experiment:
         needed = {need for metric in self.metrics for need in metric._definition.needs}
         with row_progress(self.show_progress) as progress:
             progress.start(store.count_rows(run))
-            optional = {"user_input", "retrieved_contexts"} - needed
+            optional = {"user_input", "retrieved_contexts", *LENIENT} - needed
             recorder = Recorder(store, run, optional, progress, cancelled=self.caller.cancellation, quiet=True)
             run.columns = []  # The recorder lists them as it reads them.
             recorder.record(map(as_record, store.rows(run)), prepared)

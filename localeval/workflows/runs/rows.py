@@ -4,18 +4,18 @@ import json
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from localeval.core.errors import InputError, LocalevalError
-from localeval.core.row import Row
+from localeval.core.row import FIELDS, LENIENT, Row
 from localeval.core.run import NOT_RUN, Run, StoredRow
 from localeval.data.fields import readable_part
 from localeval.data.readers.json_stream import decoder
 from localeval.data.records import Record, Source
 from localeval.store.runs import Store
 from localeval.utils.paths import home_path
+from localeval.workflows.runs.turns import drawn_turns
 
 logger = logging.getLogger(__name__)
 
@@ -68,8 +68,10 @@ def describe_row(run: Run, stored: StoredRow) -> dict[str, Any]:
         for name in run.metrics
         if (score := stored.scores.get(name))
     }
-    fields = asdict(stored_fields(run, stored))
-    del fields["extra"]
+    row = stored_fields(run, stored)
+    fields = {name: getattr(row, name) for name in (*FIELDS, "unanswerable") if name not in LENIENT}
+    more = {"turns": drawn_turns(row), "conversation": row.conversation}
+    fields |= {name: value for name, value in more.items() if value}
     return {"row": stored.position + 1, **fields, "diagnosis": stored.diagnosis, "scores": scores}
 
 

@@ -19,25 +19,27 @@ MAX_GROUPS = 1000
 class Tally:
     """One metric's mean and counts over some rows."""
 
-    def __init__(self) -> None:
+    def __init__(self, run: Run) -> None:
+        self._are_repetitions = run.has_repetitions
         self._mean = RunningMean()
-        self._repeated: dict[str, RunningMean] = defaultdict(RunningMean)
+        self._units: dict[str, list[float]] = defaultdict(lambda: [0, 0])  # The sum and the count of each.
         self._unscored: Counter[str] = Counter()
 
     def add(self, status: str, value: float | None, unit: str | None = None) -> None:
-        """Values with the same `unit` are repetitions of one row, and count as one."""
+        """Values with the same `unit` are repetitions of one row, which count as one, or turns of one conversation."""
         if value is None:
             self._unscored[status] += 1
         else:
             self._mean.add(value)
             if unit is not None:
-                self._repeated[unit].add(value)
+                self._units[unit][0] += value
+                self._units[unit][1] += 1
 
     def result(self, info: MetricInfo) -> dict[str, Any]:
-        units = RunningMean() if self._repeated else self._mean
-        for unit in self._repeated.values():
-            units.add(unit.mean or 0)
-        interval = units.interval(info.bounds)
+        units = RunningMean() if self._are_repetitions else self._mean
+        for total, count in self._units.values() if self._are_repetitions else ():
+            units.add(round(total / count, 12))
+        interval = units.interval(info.bounds, () if self._are_repetitions else self._units.values())
         return {
             "mean": units.mean,
             "ci": list(interval) if interval else [None, None],
@@ -49,9 +51,9 @@ class Tally:
 
 def summarise(store: Store, run: Run, usage: Usage, group_by: str | None = None) -> dict[str, Any]:
     """What `score --json` prints."""
-    tallies = {name: Tally() for name in run.metrics}
+    tallies = {name: Tally(run) for name in run.metrics}
     failed_rows, last_failed = 0, -1
-    units = {row.position: _unit(run, row) for row in store.rows(run)} if run.has_repetitions else {}
+    units = {row.position: _unit(run, row) for row in store.rows(run)} if _has_units(run) else {}
     for position, name, status, value in store.values(run):
         tallies[name].add(status, value, units.get(position))
         if status == "failed" and position != last_failed:
@@ -61,6 +63,7 @@ def summarise(store: Store, run: Run, usage: Usage, group_by: str | None = None)
         "name": run.name,
         "rows": store.count_rows(run),
         "failed_rows": failed_rows,
+        **({"conversations": len(set(units.values()))} if units and not run.has_repetitions else {}),
         "metrics": {
             name: {
                 **tallies[name].result(info),
@@ -96,10 +99,14 @@ def _passed_on(store: Store, run: Run, metric: str) -> float | None:
     return share.mean
 
 
+def _has_units(run: Run) -> bool:
+    return run.has_repetitions or "conversation" in run.mapping
+
+
 def _unit(run: Run, row: StoredRow) -> str:
-    values = json.loads(row.input)
-    named = (value_at(values, run.mapping.get(field, field)) for field in ("id", "user_input"))
-    return to_json(next((name for name in named if name is not None), [row.position]))
+    values, fields = json.loads(row.input), ("id", "user_input") if run.has_repetitions else ("conversation",)
+    named = (value_at(values, run.mapping.get(field, field)) for field in fields)
+    return to_json(next((name for name in named if name not in (None, "")), [row.position]))
 
 
 def group_name(value: Any) -> str:
@@ -108,14 +115,14 @@ def group_name(value: Any) -> str:
 
 def summarise_groups(store: Store, run: Run, column: str) -> dict[str, Any]:
     rows: Counter[str] = Counter()
-    tallies: dict[str, dict[str, Tally]] = defaultdict(lambda: {name: Tally() for name in run.metrics})
+    tallies: dict[str, dict[str, Tally]] = defaultdict(lambda: {name: Tally(run) for name in run.metrics})
     for row in store.rows(run):
         group = group_name(value_at(json.loads(row.input), column))
         if group not in rows and len(rows) >= MAX_GROUPS:
             group = f"(all after the first {MAX_GROUPS})"
         rows[group] += 1
         for name, score in row.scores.items():
-            tallies[group][name].add(score.status, score.value, _unit(run, row) if run.has_repetitions else None)
+            tallies[group][name].add(score.status, score.value, _unit(run, row) if _has_units(run) else None)
     return {
         group: {
             "rows": rows[group],

@@ -6,28 +6,31 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from localeval.core.errors import InputError, did_you_mean
-from localeval.core.row import EXTRA, FIELDS, Row, alternatives
+from localeval.core.row import EXTRA, FIELDS, LENIENT, Row, alternatives
 from localeval.core.run import output_columns
 from localeval.core.serialization import digest
 from localeval.data.fields import (
     check_path,
     existing_column,
     likelier_column,
+    likelier_path,
     map_columns,
     map_flags,
     name_columns,
     read_row,
+    readable_part,
     with_standard_names,
 )
-from localeval.data.records import HEAD_ROWS, Record, Source, record_json
+from localeval.data.records import HEAD_ROWS, Record, Source, columns_of, record_json
 from localeval.engine.metric import Metric, from_definition
-from localeval.scoring.builtin import BUILT_IN, MAIN
+from localeval.scoring.builtin import BUILT_IN, MAIN, WITHOUT_A_JUDGE
 from localeval.workflows.score.inputs import InputOptions
 
 logger = logging.getLogger(__name__)
 
 
 _OPTIONAL = FIELDS.keys() - {"response", "reference", "references"}
+_LOOKED_FOR = ("user_input", "response", "reference", "retrieved_contexts")
 _HEAD_CHARACTERS = 50_000_000
 
 
@@ -57,7 +60,7 @@ def plan_run(
         )
     if not whole:
         raise InputError(f"{head[0].place}: {head[0].error}. None of the first rows can be read, so check the format.")
-    columns = list(dict.fromkeys(name for record in whole for name in record.values))
+    columns = columns_of(whole)
     needed = {field for metric in metrics for field in metric._definition.needs} if metrics else None
     mapping = map_columns(columns, column_map, needed, source.name)
     group_by = group_by and existing_column(group_by, columns, source.name, "--group-by")
@@ -67,7 +70,11 @@ def plan_run(
     guessed = {field for field, column in mapping.items() if column != field and column not in column_map.values()}
     optional = guessed.intersection(_OPTIONAL).difference(needed or ())
     matched = [replace(record, unmatched=None) for record in whole]
-    for field in sorted(optional):
+    optional |= (LENIENT & mapping.keys()).difference(needed or (), column_map)
+    # A follow-up must not be judged without its history, if that is what the column holds.
+    if "history" in mapping and any(readable_part(one, {"history": mapping["history"]}).history for one in matched):
+        optional.discard("history")
+    for field in sorted(optional - LENIENT):
         if any(isinstance(read_row(record, {field: mapping[field]}), str) for record in matched):
             logger.warning(
                 "Where %s holds no text, it is not read as %s. --map can reach inside it.", mapping[field], field
@@ -83,19 +90,20 @@ def plan_run(
     filled = _filled_fields(readable) | ({"response"} if inputs.predictions is not None else set())
 
     if not metrics:
-        metrics = [from_definition(definition) for definition in MAIN if not definition.lacking(filled)]
+        allowed = ([one for one in group if not one.lacking(filled)] for group in (MAIN, WITHOUT_A_JUDGE))
+        metrics = [*map(from_definition, next(filter(None, allowed), []))]
         if not metrics:
             missing = "response" if "response" not in filled else "reference"
             if missing in mapping:
                 raise InputError(
                     f"{source.name}: {mapping[missing]} is empty in the first rows. Name the metrics with -m."
                 )
-            raise _lacks(source, columns, missing, f"The main metrics need {missing}", filled)
+            raise _lacks(source, whole, missing, f"The main metrics need {missing}", filled)
         logger.info("Metrics that the columns allow: %s", ", ".join(metric.name for metric in metrics))
     optional -= {field for metric in metrics for field in metric._definition.needs}
     for metric in metrics:
         if need := metric._definition.lacking(mapping, columns):
-            raise _lacks(source, columns, need, f"{metric.name} needs {need}", filled)
+            raise _lacks(source, whole, need, f"{metric.name} needs {need}", filled)
     _warn_of_blank_fields(metrics, mapping, matched, readable, inputs)
     check_names([metric.name for metric in metrics], columns, source.name)
     return Plan(
@@ -156,7 +164,7 @@ def _warn_of_blank_fields(
     needed = {field for metric in metrics for need in metric._definition.needs for field in alternatives(need)}
     for field, column in mapping.items():
         values = [getattr(row, field) for row in rows]
-        if field not in needed or any("".join(value or "").strip() for value in values):
+        if field not in needed - LENIENT or any("".join(value or "").strip() for value in values):
             continue
         if inputs.predictions is not None and FIELDS[field].from_system and all(value is None for value in values):
             continue  # The predictions may cover only later rows.
@@ -165,7 +173,8 @@ def _warn_of_blank_fields(
         logger.warning("The %s column, %s, is blank in all of the first %d rows. %s", field, column, len(rows), fix)
 
 
-def _lacks(source: Source, columns: Sequence[str], field: str, who: str, filled: set[str]) -> InputError:
+def _lacks(source: Source, head: Sequence[Record], field: str, who: str, filled: set[str]) -> InputError:
+    columns = columns_of(head)
     if field.startswith(EXTRA):
         column = alternatives(field)[0].removeprefix(EXTRA)
         return InputError(
@@ -173,8 +182,11 @@ def _lacks(source: Source, columns: Sequence[str], field: str, who: str, filled:
             f"Its columns: {name_columns(columns)}."
         )
     possible = [name for name, definition in BUILT_IN.items() if not definition.lacking(filled)]
+    nested = {likelier_path(one, head): one for one in reversed(_LOOKED_FOR) if one not in filled}
+    paths = [(one, path) for path, one in reversed(nested.items()) if path]
     return InputError(
         f"{who}, and {source.name} has no {field} column. Its columns: {name_columns(columns)}. "
         f"Name the right one with --map {alternatives(field)[0]}=COLUMN (column_map= in Python)."
+        + (f" Try {' '.join(map_flags([pair]) for pair in paths)}." if paths else "")
         + (f" Metrics that can run as it is: {', '.join(possible)}." if possible else "")
     )

@@ -52,8 +52,8 @@ def prepared_runner(metrics: Sequence[Metric], options: ModelOptions) -> Iterato
     if options.workers is not None and (not options.ray or options.workers < 1):
         raise InputError("--workers takes 1 or more, and goes with --ray. Add --ray local, or leave it out.")
     metrics = [as_calibrated(metric, options.calibrations) for metric in metrics]
-    own = [metric._definition for metric in metrics if metric._definition.code]
-    extra = extra_columns([need for definition in own for need in definition.needs]) if own else None
+    named = extra_columns([need for metric in metrics for need in metric._definition.needs])
+    extra = named if named or any(metric._definition.code for metric in metrics) else None
     if not options.ray:
         tasks_for, infos = _bind_all(metrics, options)
         with closing(Runner(Cache(cache_path() if options.cache else None), tasks_for)) as runner:

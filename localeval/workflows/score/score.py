@@ -13,7 +13,7 @@ from localeval.core.errors import InputError, RunIncomplete
 from localeval.core.run import Run
 from localeval.core.serialization import digest
 from localeval.data.writers.output import check_output
-from localeval.engine.metric_specs import as_metric
+from localeval.engine.metric_specs import as_metrics
 from localeval.report.progress import row_progress
 from localeval.store.database import timestamp
 from localeval.store.runs import Store
@@ -46,7 +46,7 @@ class ScoreOptions:
 def score(data: Any, options: ScoreOptions) -> Run:
     inputs = options.inputs
     with row_progress(options.show_progress) as progress:
-        metrics = [as_metric(spec) for spec in options.metrics or [one.metric for one in options.models.calibrations]]
+        metrics = as_metrics(options.metrics or [one.metric for one in options.models.calibrations])
         source, column_map, join = inputs.open(data)
         if options.out:
             check_output(options.out, source.paths)
@@ -87,6 +87,8 @@ def score(data: Any, options: ScoreOptions) -> Run:
                     kept = f"Run {run.id} keeps its {store.count_rows(run)} finished rows"
                     raise RunIncomplete(f"{error}\n{kept}: run the same command to resume it.") from error
                 run.summary = summarise(store, run, prepared.runner.usage, plan.group_by)
+                if source.layout:
+                    run.summary["layout"] = source.layout
                 if join:
                     run.summary["predictions"] = {"missing": recorder.unmatched, **join.extras}
                 store.finish(run)

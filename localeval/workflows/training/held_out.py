@@ -10,7 +10,7 @@ from localeval.workflows.score.inputs import InputOptions
 from localeval.workflows.score.runners import ModelOptions
 from localeval.workflows.training.lessons import Lesson
 
-_FIELDS = ("id", "user_input", "response", "references", "retrieved_contexts", "unanswerable")
+_FIELDS = ("id", "user_input", "response", "references", "retrieved_contexts", "unanswerable", "history")
 
 
 def compare_judges(

@@ -1,48 +1,80 @@
 """The built-in metrics: a ready-made instance of each, and the classes that Ragas programs use."""
 
 import warnings
+from dataclasses import replace as _replace
 
+from localeval.api.prompted import (
+    AspectCritic,
+    DiscreteMetric,
+    MetricResult,
+    NumericMetric,
+    RubricsScore,
+    discrete_metric,
+    numeric_metric,
+)
 from localeval.engine.judge import EmbedderLike, JudgeLike
 from localeval.engine.metric import Metric
 from localeval.engine.metric import from_definition as _ready_made
 from localeval.scoring.builtin import BUILT_IN as _BUILT_IN
+from localeval.scoring.goal_accuracy import ignoring_reference as _ignoring_reference
 
 __all__ = [
+    "AgentGoalAccuracy",
+    "AgentGoalAccuracyWithReference",
+    "AgentGoalAccuracyWithoutReference",
     "AnswerCorrectness",
     "AnswerRelevancy",
     "AnswerSimilarity",
+    "AspectCritic",
     "ContextPrecision",
     "ContextPrecisionWithReference",
     "ContextPrecisionWithoutReference",
     "ContextRecall",
     "ContextUtilization",
+    "DiscreteMetric",
     "FactualCorrectness",
     "Faithfulness",
     "LLMContextPrecisionWithReference",
     "LLMContextPrecisionWithoutReference",
     "LLMContextRecall",
+    "MetricResult",
     "NoiseSensitivity",
+    "NumericMetric",
     "ResponseRelevancy",
+    "RubricsScore",
     "SemanticSimilarity",
+    "ToolCallAccuracy",
+    "ToolCallF1",
     "answer_correctness",
     "answer_relevancy",
     "answer_similarity",
     "choice_match",
+    "citation_precision",
+    "citation_recall",
     "context_precision",
     "context_recall",
     "context_utilization",
     "correctness",
+    "discrete_metric",
     "exact_match",
     "factual_correctness",
     "faithfulness",
+    "goal_accuracy",
     "groundedness",
+    "mrr",
+    "ndcg",
     "noise_sensitivity",
     "numeric_match",
+    "numeric_metric",
+    "precision_at_k",
+    "recall_at_k",
     "relevance",
     "retrieval_relevance",
     "semantic_similarity",
     "token_f1",
     "token_recall",
+    "tool_call_accuracy",
+    "tool_call_f1",
 ]  # fmt: skip
 
 
@@ -225,6 +257,46 @@ class ContextPrecisionWithoutReference(ContextUtilization):
     _default_name = "context_precision_without_reference"
 
 
+class ToolCallF1(Metric):
+    """The F1 of the distinct tool calls that were made and that were expected."""
+
+    _definition = _BUILT_IN["tool_call_f1"]
+
+
+class ToolCallAccuracy(Metric):
+    """0 unless just the expected tools were called, and then the mean share of expected arguments that match.
+
+    Args:
+        strict_order: Ragas's word for `ordered`: whether the calls must come in the expected order.
+        name: The name of its score in a run.
+        **parameters: `ordered`.
+
+    Example:
+        >>> from localeval.metrics import ToolCallAccuracy
+        >>> ToolCallAccuracy(strict_order=False)
+        tool_call_accuracy(ordered=False)
+    """
+
+    _definition = _BUILT_IN["tool_call_accuracy"]
+
+    def __init__(self, strict_order: bool = True, *, name: str | None = None, **parameters: bool) -> None:
+        super().__init__(None, None, name=name, **({} if strict_order else {"ordered": False}) | parameters)
+
+
+class AgentGoalAccuracyWithReference(Metric):
+    """`goal_accuracy`, under the name that Ragas gives it."""
+
+    _definition = _BUILT_IN["goal_accuracy"]
+    _default_name = "agent_goal_accuracy"
+
+
+class AgentGoalAccuracyWithoutReference(AgentGoalAccuracyWithReference):
+    """`goal_accuracy` against what the user asked for, even where there is a reference."""
+
+    _definition = _replace(_BUILT_IN["goal_accuracy"], name="goal_accuracy_as_asked", function=_ignoring_reference)
+
+
+AgentGoalAccuracy = AgentGoalAccuracyWithReference
 LLMContextRecall = ContextRecall
 ResponseRelevancy = AnswerRelevancy
 
@@ -247,3 +319,12 @@ numeric_match = _ready_made(_BUILT_IN["numeric_match"])
 choice_match = _ready_made(_BUILT_IN["choice_match"])
 token_f1 = _ready_made(_BUILT_IN["token_f1"])
 token_recall = _ready_made(_BUILT_IN["token_recall"])
+tool_call_f1 = ToolCallF1()
+tool_call_accuracy = ToolCallAccuracy()
+goal_accuracy = _ready_made(_BUILT_IN["goal_accuracy"])
+citation_precision = _ready_made(_BUILT_IN["citation_precision"])
+citation_recall = _ready_made(_BUILT_IN["citation_recall"])
+recall_at_k = _ready_made(_BUILT_IN["recall_at_k"])
+precision_at_k = _ready_made(_BUILT_IN["precision_at_k"])
+mrr = _ready_made(_BUILT_IN["mrr"])
+ndcg = _ready_made(_BUILT_IN["ndcg"])

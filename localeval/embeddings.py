@@ -1,5 +1,0 @@
-"""Other libraries' embedding models as embedders."""
-
-from localeval.judges.wrappers.frameworks import LangchainEmbeddingsWrapper, LlamaIndexEmbeddingsWrapper
-
-__all__ = ["LangchainEmbeddingsWrapper", "LlamaIndexEmbeddingsWrapper"]

@@ -1,0 +1,5 @@
+"""Where Ragas programs import this from."""
+
+from localeval.api.tables import RunConfig
+
+__all__ = ["RunConfig"]

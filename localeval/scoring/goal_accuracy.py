@@ -1,0 +1,151 @@
+"""Whether an agent did what it was asked, going by its tools' results and not by its own word."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from localeval.core.conversation import Message, Turn, turns_of
+from localeval.core.requests import MAX_EVIDENCE, RULE, Split, Steps, Template, Verdict, Verify
+from localeval.core.row import Row
+from localeval.core.score import Score
+from localeval.scoring.checks import checking_values
+from localeval.scoring.definition import metric
+from localeval.scoring.graders import explain_verdict, grade
+from localeval.scoring.reading import read_answer
+from localeval.scoring.steps import UNIT, ask_about, best_of, listed, side_by_side, strength, yes_probability
+from localeval.text.filler import KIND_TEMPLATE
+from localeval.text.statements import says_nothing
+
+_FAILED = re.compile(r"\W{0,3}(?:\w*error|\w*exception|failed|failure|traceback|timed? ?out|denied)\b", re.IGNORECASE)
+_LONGEST_REQUEST = 600
+
+
+@metric(
+    version=1,
+    needs=["messages"],
+    uses=["judge"],
+    templates=[KIND_TEMPLATE, "claims_action", "goal_reached"],
+    bounds=UNIT,
+)
+def goal_accuracy(row: Row) -> Steps[Score]:
+    """1 if the agent reached the reference's outcome, or else the user's goal, and claims no more than it did."""
+    messages = row.messages or ()
+    turns = [turn for turn in turns_of(messages) if turn.has_reply]
+    if not turns:
+        return grade(False, 0.0, "The assistant never answers.", statements=[])
+    answers = []
+    for turn in turns:  # In turn, since `side_by_side` does not hand a failure to its branch.
+        answers.append(
+            (yield from read_answer(turn.response or "", turn.question, _results(turn.messages), "all")).text
+        )
+    claims = side_by_side(_claims(turn, answer, messages) for turn, answer in zip(turns, answers, strict=True))
+    checked = [pair for found in (yield from checking_values(claims, Row(), None)) for pair in found]
+    statements = listed("response", [verdict for verdict, _ in checked])
+    if unfounded := [verdict for verdict, is_fault in checked if is_fault]:
+        weakest = min(unfounded, key=strength)
+        explanation = explain_verdict(weakest, "What the tools returned", _results(messages))
+        return grade(False, weakest.probability, explanation, statements=statements)
+    if row.references:
+        record = [*_results(messages), *answers]
+        outcomes = best_of(row, (_outcome(reference, record) for reference in row.references))
+        score = yield from checking_values(outcomes, Row(), None)
+    else:
+        score = yield from _as_asked(turns, answers)
+    score.details["statements"] = statements + score.details.get("statements", [])
+    return score
+
+
+def ignoring_reference(row: Row) -> Steps[Score]:
+    score: Score = yield from goal_accuracy.function(Row(messages=row.messages))
+    return score
+
+
+def _claims(turn: Turn, answer: str, messages: Sequence[Message]) -> Steps[list[tuple[Verdict, bool]]]:
+    """Each statement's verdict, and whether it fails the row. What only informs may come from the model itself."""
+    if says_nothing(answer):
+        return []
+    so_far = messages[: turn.start + len(turn.messages)]
+    [statements] = yield [Split(answer, turn.question)]
+    [verdicts] = yield [Verify(statements, _results(so_far), max_evidence=MAX_EVIDENCE)]
+    has_succeeded = any(one.role == "tool" and not _has_failed(one) for one in so_far)
+    is_stuck = _ends_in_failure(turn.messages)
+
+    def judged(verdict: Verdict) -> Steps[tuple[Verdict, bool]]:
+        if verdict.verdict == "contradicted" or (verdict.supported and has_succeeded and not is_stuck):
+            return verdict, not verdict.supported
+        if (yield from ask_about(verdict.statement, Template("claims_action"))).label == "no":
+            return verdict, False
+        if verdict.supported and not has_succeeded:
+            verdict = replace(verdict, verdict="not_stated", probability=0.0, model=RULE, reason="no call succeeded")
+        return verdict, not verdict.supported
+
+    return (yield from side_by_side(map(judged, verdicts)))
+
+
+def _outcome(reference: str, record: Sequence[str]) -> Steps[Score]:
+    [statements] = yield [Split(reference)]
+    [verdicts] = yield [Verify(statements or [reference], record, max_evidence=MAX_EVIDENCE)]
+    weakest = min(verdicts, key=strength)
+    explanation = explain_verdict(weakest, "The conversation", list(record))
+    return grade(weakest.supported, weakest.probability, explanation, statements=listed("reference", verdicts))
+
+
+def _as_asked(turns: Sequence[Turn], answers: Sequence[str]) -> Steps[Score]:
+    if _ends_in_failure([message for turn in turns for message in turn.messages]):
+        return grade(False, 0.0, "The agent's last tool call failed, or got no result.")
+    if all(map(says_nothing, answers)):
+        return grade(False, 0.0, "The agent gives no answer, or declines.")
+    request = " ".join(turn.question for turn in turns)
+    if len(request) > _LONGEST_REQUEST:
+        request = f"{request[: _LONGEST_REQUEST // 2]} ... {request[-_LONGEST_REQUEST // 2 :]}"
+    choice = yield from ask_about("\n".join(filter(None, answers)), Template("goal_reached", {"request": request}))
+    passed = choice.label == "yes"
+    finding = f"The agent {'did' if passed else 'did not do'} what the user asked."
+    return grade(passed, yes_probability(choice), choice.reason or finding, model=choice.model)
+
+
+def _ends_in_failure(messages: Sequence[Message]) -> bool:
+    """Whether one of the calls that were made last has no result, or one that reports a failure."""
+    last = max((place for place, one in enumerate(messages) if one.tool_calls), default=None)
+    if last is None:
+        return False
+    results = [one for one in messages[last:] if one.role == "tool"]
+    return len(results) < len(messages[last].tool_calls) or any(map(_has_failed, results))
+
+
+def _has_failed(result: Message) -> bool:
+    if result.is_error or not isinstance(data := _data(result.content), Mapping):
+        return result.is_error or bool(_FAILED.match(result.content))
+    is_denied = any(data.get(key) is False for key in ("ok", "success"))
+    return bool(is_denied or data.get("error") or data.get("errors") or _FAILED.match(str(data.get("status"))))
+
+
+def _results(messages: Sequence[Message]) -> list[str]:
+    """A failed call's arguments are left out, since they spell out just what did not happen."""
+    found: list[str] = []
+    for one in messages:
+        found += one.contexts or ()
+        if one.role == "tool" and one.call:
+            asked = "" if _has_failed(one) else ", ".join(_phrases(one.call.args))
+            said = ", ".join(_phrases(_data(one.content)))
+            found.append(f"{one.call.name.replace('_', ' ')}{f' ({asked})' * bool(asked)}: {said}")
+    return found
+
+
+def _data(text: str) -> Any:
+    try:
+        return json.loads(text) if text.lstrip().startswith(("{", "[")) else text
+    except (ValueError, RecursionError):
+        return text
+
+
+def _phrases(value: Any) -> Iterator[str]:
+    """JSON as words, since a small model cannot read braces."""
+    if isinstance(value, Mapping):
+        yield from (f"{str(key).replace('_', ' ')}: {', '.join(_phrases(item))}" for key, item in value.items())
+    elif isinstance(value, list | tuple):
+        yield "; ".join(", ".join(_phrases(item)) for item in value) or "[]"
+    else:
+        yield value if isinstance(value, str) else json.dumps(value, default=str)

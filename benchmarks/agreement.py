@@ -128,6 +128,7 @@ def main() -> None:
     parser.add_argument("--set", action="append", dest="sets", metavar="NAME")
     parser.add_argument("--half", choices=["untouched", "tuning"], default="untouched")
     parser.add_argument("--rows", type=int, default=300, help="At most so many rows of each set.")
+    parser.add_argument("--without", metavar="COLUMN", help="Leave out a column, such as history.")
     parser.add_argument("--record", action="store_true", help="Write the figures into the README and the catalogue.")
     arguments = parser.parse_args()
     judges = arguments.judge or ["embedded"]
@@ -140,6 +141,7 @@ def main() -> None:
     for name in arguments.sets or [name for name in dict.fromkeys([*RECIPES, *found]) if name in found]:
         with (arguments.folder / f"{name}.jsonl").open(encoding="utf-8") as file:
             rows = [row for row in map(json.loads, filter(str.strip, file)) if half_of(row) == arguments.half]
+        rows = [{key: one for key, one in row.items() if key != arguments.without} for row in rows]
         for recipe in RECIPES.get(name, [Recipe()]) if rows else ():
             result = measure(rows[: arguments.rows], recipe, judges)
             lines += lines_of(name, recipe, result, judges)

@@ -14,6 +14,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,11 @@ METRICS: list[tuple[str, dict[str, Any]]] = [
     ("FactualCorrectness", {"mode": "f1"}),
     ("NoiseSensitivity", {"mode": "relevant"}),
     ("NoiseSensitivity", {"mode": "irrelevant"}),
+]
+TOOL_METRICS: list[tuple[str, dict[str, Any]]] = [
+    ("ToolCallF1", {}),
+    ("ToolCallAccuracy", {}),
+    ("ToolCallAccuracy", {"strict_order": False}),
 ]
 FACTS = [f"The {thing} {state}." for thing in ("owl", "jug", "fox", "bay") for state in ("is wet", "is very wet")]
 
@@ -157,7 +163,29 @@ def ragas_scores(rows: Rows) -> list[list[float]]:
     return [asyncio.run(score(*metric)) for metric in METRICS]
 
 
+def tool_call_scores(library: str, count: int) -> list[list[float]]:
+    """One program, run on either library."""
+    messages, metrics = (import_module(f"{library}.{name}") for name in ("messages", "metrics.collections"))
+    chance = random.Random(0)
+
+    def call() -> Any:
+        arguments = {key: chance.choice([1, 2, "a"]) for key in chance.sample("xyz", chance.randint(0, 2))}
+        return messages.ToolCall(name=chance.choice("fg"), args=arguments)
+
+    rows = []
+    for _ in range(count):
+        expected = [call() for _ in range(chance.randint(1, 3))]
+        made = [one if chance.random() < 0.7 else call() for one in chance.sample(expected, len(expected))]
+        made = made[chance.random() < 0.1 :] + [call()] * (chance.random() < 0.1)
+        talk = [messages.HumanMessage(content="Do it."), messages.AIMessage(content="Done.", tool_calls=made)]
+        rows.append({"user_input": talk, "reference_tool_calls": expected})
+    chosen = [getattr(metrics, name)(**settings) for name, settings in TOOL_METRICS]
+    return [[float(metric.score(**row).value) for row in rows] for metric in chosen]
+
+
 def listed_difference(name: str, settings: dict[str, Any], row: dict[str, Any], gap: float) -> str | None:
+    if name == "ToolCallF1" and gap <= 0.0000501:
+        return "Ragas rounds"
     if name != "FactualCorrectness":
         return None
     sides = [("response", "reference"), ("reference", "response")]
@@ -174,15 +202,15 @@ def main() -> None:
     arguments = parser.parse_args()
     rows = make_rows(arguments.rows)
     if arguments.as_ragas:
-        print(json.dumps(ragas_scores(rows)))
+        print(json.dumps(ragas_scores(rows) + tool_call_scores("ragas", len(rows))))
         return
     python = subprocess.check_output([Path(__file__).parents[1] / "scripts" / "ragas-env.sh"], text=True).strip()
     command = [python, "-W", "ignore", __file__, "--as-ragas", "--rows", str(arguments.rows)]
     theirs = json.loads(subprocess.check_output(command, env=os.environ | {"RAGAS_DO_NOT_TRACK": "true"}))
     with tempfile.TemporaryDirectory() as os.environ["LOCALEVAL_HOME"]:
-        ours = our_scores(rows)
+        ours = our_scores(rows) + tool_call_scores("localeval", len(rows))
     unexplained = 0
-    for (name, settings), our_values, their_values in zip(METRICS, ours, theirs, strict=True):
+    for (name, settings), our_values, their_values in zip(METRICS + TOOL_METRICS, ours, theirs, strict=True):
         counts: dict[str, int] = {}
         for row, our, their in zip(rows, our_values, their_values, strict=True):
             gap = abs(our - their)

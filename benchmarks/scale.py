@@ -1,10 +1,11 @@
 """Measures the pipeline alone, through the command, on rows that it makes up.
 
     python benchmarks/scale.py pipeline [--rows N] [--format jsonl|csv|parquet]
-    python benchmarks/scale.py cache [--rows N]
+    python benchmarks/scale.py cache|traces|ranking [--rows N]
 
 `pipeline` scores N/10 and then N rows with token_f1, and writes them out. `cache` scores N rows with
 answer_correctness against a judge and an embedder that answer at once, kills the run at nine tenths, and resumes it.
+`traces` reads N/10 and then N traces whose spans are far apart. `ranking` scores N rankings of ten ids.
 """
 
 import argparse
@@ -20,6 +21,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -159,9 +161,48 @@ def cache(folder: Path, rows: int) -> None:
     print(f"Disk per row: store {disk(home, 'runs') / rows:.0f} B, cache {disk(home, 'cache') / rows:.0f} B")
 
 
+def span(trace: int, step: int) -> dict[str, Any]:
+    documents = {f"retrieval.documents.{n}.document.content": f"Parcel {trace} left depot {n}. " * 8 for n in range(4)}
+    said = {"input.value": f"Where is parcel {trace}?", "output.value": f"Parcel {trace} is in Oslo."}
+    kind, attributes = [("RETRIEVER", documents), ("LLM", said), ("CHAIN", said)][step]
+    pairs = {"openinference.span.kind": kind, **attributes}.items()
+    return {
+        "traceId": f"{trace:032x}",
+        "spanId": f"{step + 1:016x}",
+        "parentSpanId": f"{3:016x}" * (kind != "CHAIN"),
+        "name": kind,
+        "attributes": [{"key": key, "value": {"stringValue": value}} for key, value in pairs],
+    }
+
+
+def traces(folder: Path, rows: int) -> None:
+    for count in (rows // 10, rows):
+        with (data := folder / f"{count}.jsonl").open("w") as file:
+            for step, start in product(range(3), range(0, count, 100)):
+                spans = [span(trace, step) for trace in range(start, min(start + 100, count))]
+                file.write(json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}) + "\n")
+        scoring = Scoring(folder / f"home-{count}", data, "-m", "token_f1", "--map", "reference=user_input")
+        seconds, memory, summary = scoring.finish()
+        assert summary["metrics"]["token_f1"]["scored"] == count
+        print(f"{count} traces, {data.stat().st_size / 2**20:.0f} MB of spans: {seconds:.1f} s, {memory:.0f} MB")
+
+
+def ranking(folder: Path, rows: int) -> None:
+    chance, ids = random.Random(0), [f"doc-{n}" for n in range(50)]
+    with (data := folder / "rows.jsonl").open("w") as file:
+        for _ in range(rows):
+            grades = {one: chance.randint(1, 3) for one in chance.sample(ids, 3)}
+            print(json.dumps({"retrieved_ids": chance.sample(ids, 10), "relevant_ids": grades}), file=file)
+    for names in (["ndcg"], ["recall_at_k", "precision_at_k", "mrr", "ndcg"]):
+        scoring = Scoring(folder / f"home-{len(names)}", data, *(f"--metric={name}" for name in names))
+        seconds, memory, summary = scoring.finish()
+        assert summary["metrics"]["ndcg"]["scored"] == rows
+        print(f"{', '.join(names)}: {rows / seconds:.0f} rows/s, {memory:.0f} MB")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["pipeline", "cache"])
+    parser.add_argument("what", choices=["pipeline", "cache", "traces", "ranking"])
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--format", choices=["jsonl", "csv", "parquet"], default="jsonl")
     arguments = parser.parse_args()
@@ -169,7 +210,7 @@ def main() -> None:
         if arguments.what == "pipeline":
             pipeline(Path(folder), arguments.rows, arguments.format)
         else:
-            cache(Path(folder), arguments.rows)
+            {"cache": cache, "traces": traces, "ranking": ranking}[arguments.what](Path(folder), arguments.rows)
 
 
 if __name__ == "__main__":

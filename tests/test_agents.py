@@ -78,7 +78,9 @@ def booking(result, said=BOOKED, **more):
     return {"messages": [user("Book a table for two at Luna."), *used, assistant(said)], **more}
 
 
-@pytest.mark.parametrize("result", [None, '{"error": "no tables"}', '{"success": false}', "Error: timed out"])
+@pytest.mark.parametrize(
+    "result", [None, '{"error": "no tables"}', '{"success": false}', '{"booked": false}', "Error: late"]
+)
 def test_a_claim_of_success_fails_without_a_call_that_worked_whatever_the_judge_says(server, result):
     server.script = lambda call: call.statement and server.label(call, "yes")
     rows = [booking(result), booking(result, reference=BOOKED), booking('{"status": "confirmed"}')]

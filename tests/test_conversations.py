@@ -261,3 +261,14 @@ def test_a_real_judge_reads_a_follow_up_as_being_about_its_subject():
         {"messages": [*earlier, user(ASKED), assistant(SAID)], "contexts": contexts} for earlier in (EARLIER, library)
     ]
     assert [value for value, *_ in scored(rows, "faithfulness")] == [1, 0]
+
+
+@pytest.mark.model
+def test_an_answer_to_the_question_before_is_not_relevant_and_a_new_subject_loses_nothing():
+    earlier = [user("Does the printer do colour?"), assistant("Yes, it prints in colour.")]
+    asked = {"history": earlier, "user_input": "How long is its warranty?"}
+    rows = [asked | {"response": one} for one in ("Two years.", "Yes, it prints in colour.")]
+    assert [value for value, *_ in scored(rows, "relevance")] == [1, 0]
+    rows = [{"history": one, "user_input": FIRST, "response": "The pool opens at seven."} for one in (earlier, [])]
+    followed, alone = scored(rows, "answer_relevancy")
+    assert followed[0] == alone[0] > 0.5

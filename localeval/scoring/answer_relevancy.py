@@ -9,6 +9,7 @@ from localeval.core.requests import Ask, Steps, Template
 from localeval.core.row import Row
 from localeval.core.score import Score
 from localeval.scoring.definition import metric
+from localeval.scoring.follow_ups import readings
 from localeval.scoring.steps import UNIT, cosine, side_by_side
 from localeval.text.evidence import divide
 from localeval.text.statements import split_by_rules
@@ -48,7 +49,9 @@ def answer_relevancy(row: Row, *, strictness: Annotated[int, Field(ge=1, le=10)]
         texts = [question for reply in replies for question in reply.questions]
     except CannotWrite:  # An entailment model writes nothing. The details say what was compared instead.
         compared, evasive, texts = "statements", False, statements
-    cosines = yield from side_by_side(cosine(text, row.user_input or "") for text in texts)
+    # A question that changes the subject is closer alone than with its history.
+    each = (side_by_side([cosine(text, one) for one in readings(row.user_input or "")]) for text in texts)
+    cosines = [*map(max, (yield from side_by_side(each)))]
     return Score(
         0 if evasive else max(fmean(cosines), 0),
         evasive=evasive,

@@ -12,6 +12,17 @@ _OF_A_MESSAGE = 200
 _LONGEST_READ = 4000  # Of one message or answer, so that a huge one costs no time.
 
 
+class _FollowUp(str):
+    """A question with its history before it."""
+
+    own: str
+
+
+def readings(question: str) -> list[str]:
+    """A question that has been through `with_history`, and then the same alone if that differs."""
+    return [*dict.fromkeys([question, getattr(question, "own", question)])]
+
+
 def with_history(row: Row) -> Row:
     """A judge may take the question's words for evidence, so nothing is recalled that could stand for the answer."""
     if not row.history or not row.user_input:
@@ -35,7 +46,8 @@ def with_history(row: Row) -> Row:
         elif kept and message.role == "user":
             break
     followed = copy(row)  # `replace` would forget that a row is unanswerable.
-    followed.user_input = " ".join([*recalled, row.user_input])
+    followed.user_input = question = _FollowUp(" ".join([*recalled, row.user_input]))
+    question.own = row.user_input
     return followed
 
 

@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from localeval.core.conversation import Message, Turn, turns_of
+from localeval.core.conversation import Message, ToolCall, Turn, calls_in, turns_of
 from localeval.core.requests import MAX_EVIDENCE, RULE, Split, Steps, Template, Verdict, Verify
 from localeval.core.row import Row
 from localeval.core.score import Score
@@ -19,19 +19,21 @@ from localeval.text.filler import KIND_TEMPLATE
 from localeval.text.statements import says_nothing
 
 _FAILED = re.compile(r"\W{0,3}(?:\w*error|\w*exception|failed|failure|traceback|timed? ?out|denied)\b", re.IGNORECASE)
+_DONE = re.compile(r"\W*(?:all |it.s |that.s )?(?:done|set|sorted)\W*", re.IGNORECASE)
 _LONGEST_REQUEST = 600
+_LONGEST_FAILURE = 300  # Characters. A longer result is what the tool found.
 
 
 @metric(
     version=1,
     needs=["messages"],
     uses=["judge"],
-    templates=[KIND_TEMPLATE, "claims_action", "goal_reached"],
+    templates=[KIND_TEMPLATE, "call_worked", "asks_action", "claims_action", "goal_reached"],
     bounds=UNIT,
 )
 def goal_accuracy(row: Row) -> Steps[Score]:
     """1 if the agent reached the reference's outcome, or else the user's goal, and claims no more than it did."""
-    messages = row.messages or ()
+    messages = yield from side_by_side(map(_with_outcome, row.messages or ()))
     turns = [turn for turn in turns_of(messages) if turn.has_reply]
     if not turns:
         return grade(False, 0.0, "The assistant never answers.", statements=[])
@@ -48,7 +50,8 @@ def goal_accuracy(row: Row) -> Steps[Score]:
         explanation = explain_verdict(weakest, "What the tools returned", _results(messages))
         return grade(False, weakest.probability, explanation, statements=statements)
     if row.references:
-        record = [*_results(messages), *answers]
+        # A small judge reads "no table was booked" as a booking, so after a failure only the agent's words count.
+        record = answers if _ends_in_failure(messages) else [*_results(messages), *answers]
         outcomes = best_of(row, (_outcome(reference, record) for reference in row.references))
         score = yield from checking_values(outcomes, Row(), None)
     else:
@@ -62,20 +65,37 @@ def ignoring_reference(row: Row) -> Steps[Score]:
     return score
 
 
+def _with_outcome(message: Message) -> Steps[Message]:
+    """Marks a result as a failure if its form says so, or else its words."""
+    if message.role != "tool" or not message.call:
+        return message
+    if message.is_error or _is_an_error(message.content, _tool(message.call)):
+        return replace(message, is_error=True)
+    if not 0 < len(said := _as_words(_data(message.content))) <= _LONGEST_FAILURE:
+        return message
+    choice = yield from ask_about(said, Template("call_worked", {"tool": _tool(message.call)}))
+    return replace(message, is_error=choice.label == "no")
+
+
 def _claims(turn: Turn, answer: str, messages: Sequence[Message]) -> Steps[list[tuple[Verdict, bool]]]:
     """Each statement's verdict, and whether it fails the row. What only informs may come from the model itself."""
     if says_nothing(answer):
         return []
     so_far = messages[: turn.start + len(turn.messages)]
     [statements] = yield [Split(answer, turn.question)]
-    [verdicts] = yield [Verify(statements, _results(so_far), max_evidence=MAX_EVIDENCE)]
-    has_succeeded = any(one.role == "tool" and not _has_failed(one) for one in so_far)
-    is_stuck = _ends_in_failure(turn.messages)
+    has_succeeded = any(one.role == "tool" and not one.is_error for one in so_far)
+    is_stuck, has_called = _ends_in_failure(turn.messages), bool(calls_in(turn.messages))
+    question = turn.question if has_succeeded and not is_stuck else None  # It says what ought to have happened.
+    [verdicts] = yield [Verify(statements, _results(so_far), question, max_evidence=MAX_EVIDENCE)]
+    may_claim = has_called or (yield from ask_about(turn.question, Template("asks_action"))).label == "yes"
 
     def judged(verdict: Verdict) -> Steps[tuple[Verdict, bool]]:
-        if verdict.verdict == "contradicted" or (verdict.supported and has_succeeded and not is_stuck):
-            return verdict, not verdict.supported
-        if (yield from ask_about(verdict.statement, Template("claims_action"))).label == "no":
+        has_value = any(map(str.isdigit, verdict.statement))
+        if question and (verdict.supported or _DONE.fullmatch(verdict.statement)):
+            return verdict, False
+        if verdict.verdict == "contradicted" or (has_called and has_value and not verdict.supported):
+            return verdict, True
+        if not may_claim or (yield from ask_about(verdict.statement, Template("claims_action"))).label == "no":
             return verdict, False
         if verdict.supported and not has_succeeded:
             verdict = replace(verdict, verdict="not_stated", probability=0.0, model=RULE, reason="no call succeeded")
@@ -112,26 +132,30 @@ def _ends_in_failure(messages: Sequence[Message]) -> bool:
     if last is None:
         return False
     results = [one for one in messages[last:] if one.role == "tool"]
-    return len(results) < len(messages[last].tool_calls) or any(map(_has_failed, results))
+    return len(results) < len(messages[last].tool_calls) or any(one.is_error for one in results)
 
 
-def _has_failed(result: Message) -> bool:
-    if result.is_error or not isinstance(data := _data(result.content), Mapping):
-        return result.is_error or bool(_FAILED.match(result.content))
-    is_denied = any(data.get(key) is False for key in ("ok", "success"))
+def _is_an_error(result: str, tool: str) -> bool:
+    if not isinstance(data := _data(result), Mapping):
+        return bool(_FAILED.match(result))
+    verb = tool.partition(" ")[0].removesuffix("e")  # As in `cancel_order`, with `"cancelled": false`.
+    is_denied = any(one is False and re.fullmatch(f"ok|success|{verb}.?ed", key) for key, one in data.items())
     return bool(is_denied or data.get("error") or data.get("errors") or _FAILED.match(str(data.get("status"))))
 
 
 def _results(messages: Sequence[Message]) -> list[str]:
-    """A failed call's arguments are left out, since they spell out just what did not happen."""
+    """A failed call's name and arguments are left out, since they spell out just what did not happen."""
     found: list[str] = []
     for one in messages:
         found += one.contexts or ()
         if one.role == "tool" and one.call:
-            asked = "" if _has_failed(one) else ", ".join(_phrases(one.call.args))
-            said = ", ".join(_phrases(_data(one.content)))
-            found.append(f"{one.call.name.replace('_', ' ')}{f' ({asked})' * bool(asked)}: {said}")
+            said, asked = _as_words(_data(one.content)), _as_words(one.call.args)
+            found.append(said if one.is_error else f"{_tool(one.call)}{f' ({asked})' * bool(asked)}: {said}")
     return found
+
+
+def _tool(call: ToolCall) -> str:
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", call.name).strip().lower()
 
 
 def _data(text: str) -> Any:
@@ -141,11 +165,12 @@ def _data(text: str) -> Any:
         return text
 
 
-def _phrases(value: Any) -> Iterator[str]:
-    """JSON as words, since a small model cannot read braces."""
+def _as_words(value: Any) -> str:
+    """A small model cannot read JSON."""
     if isinstance(value, Mapping):
-        yield from (f"{str(key).replace('_', ' ')}: {', '.join(_phrases(item))}" for key, item in value.items())
-    elif isinstance(value, list | tuple):
-        yield "; ".join(", ".join(_phrases(item)) for item in value) or "[]"
-    else:
-        yield value if isinstance(value, str) else json.dumps(value, default=str)
+        return ", ".join(f"{str(key).replace('_', ' ')}: {_as_words(item)}" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return "; ".join(map(_as_words, value)) or "[]"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return value if isinstance(value, str) else json.dumps(value, default=str)

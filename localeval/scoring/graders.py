@@ -7,7 +7,7 @@ from localeval.core.requests import Steps, Template, Verdict
 from localeval.core.row import Row
 from localeval.core.score import Score
 from localeval.scoring.definition import metric
-from localeval.scoring.follow_ups import with_history
+from localeval.scoring.follow_ups import readings, with_history
 from localeval.scoring.steps import (
     NO_CLAIMS,
     UNIT,
@@ -101,7 +101,10 @@ def relevance(row: Row) -> Steps[Score]:
     question, response = row.user_input or "", row.response or ""
     if says_nothing(response):
         return grade(False, 0.0, "The response is empty, or declines to answer.")
-    choice = yield from ask_about(response, Template("relevance", {"question": with_history(row).user_input}))
+    # A follow-up is also asked alone, or an answer to the question before it would pass.
+    asked = readings(with_history(row).user_input or "")
+    choices = yield from side_by_side(ask_about(response, Template("relevance", {"question": one})) for one in asked)
+    choice = min(choices, key=lambda one: (one.label == "yes", yes_probability(one) or 0))
     passed = choice.label == "yes"
     finding = "addresses" if passed else "does not address"
     evidence = f'The response {finding} the question. Its closest text: "{closest_text(question, [response])}"'

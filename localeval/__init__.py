@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from localeval.api.client import Client
     from localeval.api.dataset import EvaluationDataset, SingleTurnSample
     from localeval.api.evaluate import aevaluate, evaluate
+    from localeval.api.generate import generate
     from localeval.api.messages import MultiTurnSample
     from localeval.api.results import EvaluationResult
     from localeval.api.tables import Dataset, RunConfig, experiment
@@ -46,6 +47,7 @@ __all__ = [
     "aevaluate",
     "evaluate",
     "experiment",
+    "generate",
     "metric",
     "traceable",
     "train",
@@ -55,6 +57,7 @@ __all__ = [
 _MODULES = (
     "core.errors", "core.requests", "core.row", "core.score", "workflows.experiments.tracing", "engine.judge",
     "engine.metric", "api.results", "api.dataset", "api.evaluate", "api.tables", "api.client", "api.train",
+    "api.generate",
 )  # fmt: skip
 
 

@@ -8,6 +8,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from localeval import traceable
 
+DOCUMENTS = Path(__file__).with_name("documents")
 RETRIEVED = 6
 
 
@@ -17,9 +18,9 @@ class Document:
     metadata: dict[str, str]
 
 
-def split(chunk_words: int) -> list[Document]:
+def split(folder: Path, chunk_words: int) -> list[Document]:
     chunks = []
-    for path in sorted(Path(__file__).with_name("documents").glob("*.md")):
+    for path in sorted(folder.glob("*.md")):
         for words in (paragraph.split() for paragraph in path.read_text().split("\n\n")[1:]):
             starts = range(0, len(words), chunk_words)
             chunks += [Document(" ".join(words[at : at + chunk_words]), {"source": path.name}) for at in starts]
@@ -27,11 +28,11 @@ def split(chunk_words: int) -> list[Document]:
 
 
 class App:
-    def __init__(self, chunk_words: int, generator: str) -> None:
+    def __init__(self, chunk_words: int, generator: str, folder: Path = DOCUMENTS) -> None:
         self.embedder = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
         self.tokenizer = AutoTokenizer.from_pretrained(generator)
         self.generator = AutoModelForSeq2SeqLM.from_pretrained(generator)
-        self.chunks = split(chunk_words)
+        self.chunks = split(folder, chunk_words)
         self.index = self.embedder.encode([chunk.page_content for chunk in self.chunks], normalize_embeddings=True)
 
     @traceable(run_type="retriever")

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from localeval.cli import options
-from localeval.core.errors import InputError
 
 if TYPE_CHECKING:
     from localeval.engine.judge import Judge
@@ -63,13 +62,7 @@ class Input:
     def options(self) -> "InputOptions":
         from localeval.workflows.score.inputs import InputOptions
 
-        mapping: dict[str, str] = {}
-        for pair in self.column_map or ():
-            field, _, column = (part.strip() for part in pair.partition("="))
-            if not column or field in mapping:
-                raise InputError(f"--map {pair} is not valid. Give each field once, as in --map response=my_column.")
-            mapping[field] = column
-        return replace(InputOptions(**vars(self)), column_map=mapping)
+        return replace(InputOptions(**vars(self)), column_map=options.column_map(self.column_map))
 
 
 @dataclass

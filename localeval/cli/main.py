@@ -10,7 +10,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from localeval.cli import agreement, bundle, comparison, datasets, judges, runs, score, training
+from localeval.cli import agreement, bundle, comparison, datasets, generation, judges, runs, score, training
 from localeval.core.errors import CheckFailed, InputError, LocalevalError
 
 
@@ -53,6 +53,7 @@ for command in (
     agreement.agree,
     agreement.calibrate,
     training.train,
+    generation.generate,
     judges.models,
     judges.serve,
     judges.doctor,
@@ -97,7 +98,7 @@ def main() -> None:
         if not _signals_received:
             raise
         resumable = " Finished work is kept: run the same command to go on." * (
-            sys.argv[1:2] in (["score"], ["agree"], ["bundle"], ["train"])
+            sys.argv[1:2] in (["score"], ["agree"], ["bundle"], ["train"], ["generate"])
         )
         _leave(f"Interrupted.{resumable}", 128 + _signals_received[0])
 

@@ -42,6 +42,16 @@ def one_judge(specs: list[str] | None) -> str | None:
     return specs[0] if specs else None
 
 
+def column_map(pairs: list[str] | None) -> dict[str, str]:
+    mapping: dict[str, str] = {}
+    for pair in pairs or ():
+        field, _, column = (part.strip() for part in pair.partition("="))
+        if not column or field in mapping:
+            raise InputError(f"--map {pair} is not valid. Give each field once, as in --map response=my_column.")
+        mapping[field] = column
+    return mapping
+
+
 def engine_options(pairs: list[str] | None, **named: Any) -> dict[str, Any]:
     options = {name: value for name, value in named.items() if value is not None}
     for pair in pairs or ():

@@ -1,5 +1,7 @@
 """What this machine has, found without loading torch into this process."""
 
+import ctypes
+import gc
 import logging
 import os
 import shutil
@@ -175,3 +177,10 @@ def cpu_threads() -> int:
     """For a library that does not itself heed OMP_NUM_THREADS, by which Ray and users share out the cores."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
     return min(int(asked), usable_cores()) if asked.isdecimal() and int(asked) else usable_cores()
+
+
+def release_memory() -> None:
+    """glibc keeps what a model has freed, and the next model's large blocks would come on top of it."""
+    gc.collect()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

@@ -6,6 +6,7 @@ import threading
 
 from localeval.core.backend import Backend, Refreshable
 from localeval.inference.event_loop import run_on_loop
+from localeval.inference.hardware import release_memory
 from localeval.judges.catalogue import stages
 from localeval.judges.settings import Settings
 from localeval.judges.templates import Templates
@@ -32,6 +33,8 @@ def close_backends() -> None:
         _backends.clear()
     for backend in backends:
         run_on_loop(backend.close())
+    if backends:
+        release_memory()
 
 
 def _build(settings: Settings) -> Backend:

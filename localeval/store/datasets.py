@@ -143,6 +143,10 @@ class Datasets(StoreFile):
             inputs, outputs, metadata = json.loads(content)
             yield Example(example_id, inputs, outputs, metadata, dataset.id, version)
 
+    def ids_ever(self, dataset: Dataset) -> set[str]:
+        """Of the examples in any of its versions."""
+        return {one for (one,) in self._database.execute("SELECT id FROM examples WHERE dataset = ?", (dataset.id,))}
+
     def delete(self, dataset: Dataset) -> None:
         with transaction(self._database):
             self._database.execute("DELETE FROM examples WHERE dataset = ?", (dataset.id,))

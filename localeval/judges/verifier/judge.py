@@ -156,10 +156,9 @@ class VerifierJudge:
         return Choice(max(labels, key=probabilities.__getitem__), probabilities, name)
 
     async def _ask(self, request: Ask) -> str:
-        question = self._templates.parts(request.prompt)
-
         def prompt_for(field: SchemaField) -> str:
-            """A template may word the question for each field, in a part named after it."""
+            """A template may word the question for each field, in a part named after it, from the `earlier` ones."""
+            question = self._templates.parts(request.prompt, earlier=field.earlier)
             return (
                 question.get(field.name)
                 or self._templates.parts(Template("ask"), prompt=question["prompt"], blank=field)["prompt"]

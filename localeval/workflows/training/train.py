@@ -20,6 +20,7 @@ from localeval.engine.metric import Metric
 from localeval.hub.trained import MODEL_CARD, Trained, holds_only_a_judge, read_trained
 from localeval.hub.weights import ModelRef, Weights
 from localeval.inference.fine_tuning import RECIPE_VERSION, Encoded, entails, fine_tune, planned_steps
+from localeval.inference.hardware import release_memory
 from localeval.judges.catalogue import EMBEDDED_JUDGE, auto_judge, catalogue
 from localeval.judges.registry import close_backends
 from localeval.report.progress import row_progress
@@ -82,6 +83,7 @@ def train(data: Any, options: TrainOptions) -> dict[str, Any]:
             metrics=[metric._definition.name for metric in metrics],
         )
         _fit(base, encoded, seed, work)
+        release_memory()
         manifest.write(draft := work / "judge")
         manifest = manifest.model_copy(update=_calibration(draft, calibration, metrics))
         manifest.write(draft)

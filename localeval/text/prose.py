@@ -1,0 +1,87 @@
+"""Finds the sentences of a passage that state something worth a question."""
+
+import re
+
+from localeval.text.sentences import sentence_spans
+from localeval.text.values.find import find_values
+from localeval.text.values.value import IDENTIFIER, NUMBER, ODDS, ORDINAL, Value
+from localeval.text.words import terms, words
+
+_CODE = re.compile(r"^ *```.*?(?:^ *```|\Z)|^(?:>>>|\$ ).*?$", re.MULTILINE | re.DOTALL)
+_WRAPPED = re.compile(r"(?<=[^\n|]{40})(?<![.!?:。])\n(?![\n#|>]| *[-*+•] | *\d+[.)] )|(?<=[^\n|:])\n(?= *[a-z(`])")
+_LINK = re.compile(r"!?\[([^\[\]]{0,300})\]\([^()\n]{0,500}(?:\([^()\n]{0,100}\)[^()\n]{0,100})?\)")
+_MARKS = re.compile(r"[`¶]+|(?<![\w*])\*{1,3}(?=[^\s*])|(?<=[^\s*])\*{1,3}(?![\w*])|\\(?=[_*])|^#+ ", re.MULTILINE)
+_TABLE_RULE = re.compile(r"\|[ :|-]+$")
+_DETAIL = re.compile(
+    r"\d|\b(?:only|unless|except|at (?:least|most)|no (?:more|less|later) than|within|must|two|three|four|five|six"
+    r"|seven|eight|nine|ten|twelve|twice|half)\b",
+    re.IGNORECASE,
+)
+_POINTER = re.compile(r"(?:^|, |\()(?:please )?(?:see|refer to|click|read more)\b|©|\bcopyright\b", re.IGNORECASE)
+_LEANS_BACK = re.compile(
+    r"(?:\S+, )?(?:he|she|it|they|this|these|that|those|such|his|her|their|both|another|here)\b", re.IGNORECASE
+)
+_NAME = re.compile(r"(?<=[a-z,] )[A-Z][\w'’-]+(?: (?:(?:of|and|de|the) ){0,2}[A-Z][\w'’-]+){0,5}")
+_LAST_PHRASE = re.compile(
+    r".* (?:in|on|at|by|from|with|into|called|named|as|is|are) ((?:[\w'’-]+ ){0,3}[\w'’-]+)(?:[.;]|, )"
+)
+_FEWEST_TERMS = 4
+_SHORT = 100
+
+
+def plain(text: str) -> str:
+    """Without the addresses of links and the marks of emphasis, which cost tokens and end up in questions."""
+    return _MARKS.sub("", _LINK.sub(r"\1", _unwrapped(text))).strip()
+
+
+def factual_spans(text: str) -> list[tuple[int, int]]:
+    """Sentences, list items and table rows. Headings, code, menus and questions are left out."""
+    shown = _unwrapped(_CODE.sub(lambda code: " " * len(code[0]), text))
+    spans = sentence_spans(shown, revised=True)
+    following = [*(shown[start:end] for start, end in spans[1:]), ""]
+    return [span for span, after in zip(spans, following, strict=False) if _states(shown[slice(*span)], after)]
+
+
+def has_detail(sentence: str) -> bool:
+    """A number or a date in any language, or an English limit or condition."""
+    return bool(_DETAIL.search(plain(sentence)))
+
+
+def leans_back(sentence: str) -> bool:
+    """Whether it opens with a word that stands for something before it."""
+    return bool(_LEANS_BACK.match(plain(sentence)))
+
+
+def likely_answer(sentence: str, title: str, is_detail: bool) -> str | None:
+    """A value, or else a name or a closing phrase, that the title does not give away."""
+    if is_detail:
+        found = [one.text for one in find_values(sentence) if _is_an_amount(one)]
+    else:
+        found = sorted(_NAME.findall(sentence), key=len, reverse=True)
+        found += _LAST_PHRASE.findall(sentence) if len(sentence) <= _SHORT else []
+    return next((one for one in found if terms(one) and not terms(one) & terms(title)), None)
+
+
+def _is_an_amount(value: Value) -> bool:
+    """A bare small number is seldom worth a question."""
+    if value.bound == "range" or value.is_label or value.is_part or value.kind in (IDENTIFIER, ORDINAL, ODDS):
+        return False
+    return value.kind != NUMBER or value.written >= 10
+
+
+def _unwrapped(text: str) -> str:
+    """A line that was broken for its width goes on. Offsets stay as they were."""
+    lines = text.split("\n")
+    ends = ["\0" if line.startswith("#") else "\n" for line in lines]
+    marked = "".join(line + end for line, end in zip(lines, ends, strict=True))[:-1]
+    return _WRAPPED.sub(" ", marked).replace("\0", "\n")
+
+
+def _states(sentence: str, following: str) -> bool:
+    said = plain(sentence)
+    if sentence.startswith("|"):
+        return not _TABLE_RULE.match(following) and len(words(said)) > 1
+    if sentence.startswith("#") or said.endswith(("?", "？", ":", "：")) or len(terms(said)) < _FEWEST_TERMS:
+        return False
+    is_menu = "](" in sentence and not said.endswith((".", "。"))
+    return not (is_menu or _POINTER.search(said)) and 2 * sum(map(str.isalpha, said)) > len(said)

@@ -1,0 +1,95 @@
+"""Faults of a written question that need no model to see."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+
+from localeval.text.words import UNSPACED, seems_english, seems_foreign, terms, words
+
+_SOURCE = re.compile(
+    r"\b(?:th(?:e|is|at|ese)|said) (?:(?:given|above|provided|following|first|second|last) )?"
+    r"(?:passage|text|document|context|excerpt|paragraph|sentence|article|section|extract|table|snippet|chunk)s?\b"
+    r"(?! (?:of|manager|editor|file|field|type|window|size|length)\b)"
+    r"|\b(?:mentioned|described|discussed|listed|stated|shown|given) (?:above|below|here|earlier)\b|\bmentioned\?"
+    r"|\bof the following\b|\bthe (?:author|writer|speaker)\b(?! of)|\bpassage [ab12]\b"
+    r"|\b(?:im|dem|diese[mnrs]?|laut) (?:text|abschnitt|dokument|absatz)\b"
+    r"|\b(?:le|ce|du) (?:texte|passage|document)\b"
+    r"|\b(?:el|del|este|no|do|nel|il|questo) (?:texto|pasaje|documento|testo|brano)\b"
+    r"|本文|文中|这段|上文|この文|\b(?:тексте|отрывке)\b",
+    re.IGNORECASE,
+)
+_POINTS = re.compile(r"\b(?:he|she|they|him|her|them|his|its|their|this|these|those|here)\b|\bit\?", re.IGNORECASE)
+_ASKING = terms("how when where why whom whose many much long name called year date")
+_NEAR = 0.8
+_NEAR_WITH_ONE_ANSWER = 0.5
+
+
+def is_one_question(text: str) -> bool:
+    return len(re.findall(r"[?？؟;]", text)) == 1 and text.rstrip()[-1] in "?？؟;" and 3 <= len(words(text)) <= 60
+
+
+def stands_alone(question: str) -> bool:
+    """It names no passage, points at nothing that it has not named, and says what it is about."""
+    pointer = _POINTS.search(question)
+    if pointer and (
+        pointer[0].lower() in ("this", "these", "here") or len(subject_of(question[: pointer.start()])) < 2
+    ):
+        return False
+    return not _SOURCE.search(question) and len(subject_of(question)) >= 2
+
+
+def is_specific(question: str, title: str) -> bool:
+    """It names its document's subject or something else, or has enough words to be about one thing."""
+    if re.search(r"\bthe [a-z]+\?", question) and not terms(title) & terms(question):
+        return False  # As in "Who bought the painting?"
+    return bool(terms(title) & terms(question)) or bool(re.search(r" [A-Z]", question)) or len(subject_of(question)) > 3
+
+
+def gives_away(question: str, answer: str) -> bool:
+    """Yes or no counts too, since a guess gets half of those right."""
+    new = terms(answer) - terms(question)
+    return not new or (words(answer)[:1] in (["yes"], ["no"]) and len(words(answer)) < 3)
+
+
+def in_language_of(question: str, passage: str) -> bool:
+    """It tells scripts apart, and English from the other European languages."""
+    if (script := _script(passage)) != "LATIN":
+        return script in map(_script, question)
+    if seems_foreign(passage):
+        return not seems_english(question, "")
+    return _script(question) == script and not (
+        seems_foreign(question) and seems_english(passage.encode("ascii", "ignore").decode(), "")
+    )
+
+
+class Asked:
+    """The questions so far. A near copy has most of another's words, or half of them and the same answer."""
+
+    def __init__(self) -> None:
+        self._rows: list[tuple[frozenset[str], frozenset[str]]] = []
+        self._having: dict[str, list[int]] = defaultdict(list)
+
+    def add_if_new(self, question: str, answer: str | None) -> bool:
+        asked, said = subject_of(question), terms(answer or "")
+        for number, shared in Counter(number for term in asked for number in self._having[term]).items():
+            other, its_answer = self._rows[number]
+            is_same_answer = bool(said and its_answer) and (said <= its_answer or its_answer <= said)
+            if shared / len(asked | other) >= (_NEAR_WITH_ONE_ANSWER if is_same_answer else _NEAR):
+                return False
+        for term in asked:
+            self._having[term].append(len(self._rows))
+        self._rows.append((asked, said))
+        return True
+
+
+def subject_of(question: str) -> frozenset[str]:
+    return terms(question) - _ASKING
+
+
+def _script(text: str) -> str:
+    names = (
+        "CJK" if re.match(f"[{UNSPACED}]", one) else unicodedata.name(one, "?").split()[0]
+        for one in text[:500]
+        if one.isalpha()
+    )
+    return next((name for name, _ in Counter(names).most_common(1)), "")

@@ -1,0 +1,1 @@
+"""Writes a test set from documents, and checks each of its rows."""

@@ -1,0 +1,103 @@
+"""Chooses the sentences to ask about. The choice depends on the seed, and never on how many rows are wanted."""
+
+import re
+from dataclasses import dataclass
+
+from localeval.data.documents import PASSAGE_CHARACTERS, Chunk
+from localeval.text.prose import factual_spans, has_detail, leans_back, likely_answer, plain
+from localeval.text.words import terms
+from localeval.workflows.generation.collection import Collection, seeded
+
+_LONGEST_PLAIN = 240
+_NUMBERING = re.compile(r"^[\d.]+\. ", re.MULTILINE)
+_MOST_SHARED = 0.6  # Of a passage's terms. Another that has more says the same, and is no second hop.
+
+
+@dataclass(frozen=True)
+class Focus:
+    """One sentence of a passage."""
+
+    chunk: Chunk
+    span: tuple[int, int]
+
+    @property
+    def sentence(self) -> str:
+        return self.chunk.text[slice(*self.span)]
+
+    @property
+    def surroundings(self) -> str:
+        """All of the passage, unless it is a long one of the user's own."""
+        text, (start, end) = self.chunk.text, self.span
+        if len(text) <= PASSAGE_CHARACTERS:
+            return text
+        room = max(PASSAGE_CHARACTERS - (end - start), 0) // 2
+        near = [span for span in factual_spans(text) if start - room <= span[0] and span[1] <= end + room]
+        return text[near[0][0] : near[-1][1]]
+
+    @property
+    def shown(self) -> dict[str, str]:
+        titles = [plain(one) for one in _NUMBERING.sub("", self.chunk.title).split("\n")]
+        return {
+            "subject": titles[0],
+            "title": ": ".join(titles),
+            "passage": plain(self.surroundings),
+            "sentence": plain(self.sentence),
+        }
+
+
+@dataclass(frozen=True)
+class Topic:
+    kind: str
+    foci: tuple[Focus, ...]
+    answer: str | None = None  # A small model asks well only if it is told what for.
+
+
+class Topics:
+    """Goes round the collection, with one sentence of each passage in a round."""
+
+    def __init__(self, collection: Collection, seed: int, with_answers: bool) -> None:
+        self._collection, self._seed, self._with_answers = collection, seed, with_answers
+        self._place = 0
+        self._used: set[tuple[str, int, int]] = set()
+        self._spent: set[tuple[str, int]] = set()
+
+    def next(self, kind: str) -> Topic | None:
+        """None if no passage has anything left for this kind."""
+        order = self._collection.order
+        for step in range(len(order)):
+            number = order[(self._place + step) % len(order)]
+            if (kind, number) not in self._spent and (topic := self._topic(kind, number)):
+                self._place += step + 1
+                return topic
+            self._spent.add((kind, number))
+        return None
+
+    def _topic(self, kind: str, number: int) -> Topic | None:
+        chunk, use = self._collection[number], "fact" if kind == "detail" else kind
+        foci = (Focus(chunk, span) for span in factual_spans(chunk.text) if (use, number, span[0]) not in self._used)
+        for focus in sorted(
+            foci, key=lambda one: (leans_back(one.sentence), seeded(self._seed, f"{use} {one.sentence}"))
+        ):
+            answer = self._answer(focus, kind) if self._with_answers else None
+            if (kind == "detail" and not has_detail(focus.sentence)) or (self._with_answers and not answer):
+                continue
+            self._used.add((use, number, focus.span[0]))
+            if kind != "multi_hop":
+                return Topic(kind, (focus,), answer)
+            if second := self._second_hop(focus):
+                return Topic(kind, (focus, second))
+        return None
+
+    def _answer(self, focus: Focus, kind: str) -> str | None:
+        sentence = plain(focus.sentence)
+        is_plain = sentence.endswith(".") and not leans_back(sentence) and len(sentence) <= _LONGEST_PLAIN
+        return likely_answer(sentence, focus.shown["subject"], kind == "detail") if is_plain else None
+
+    def _second_hop(self, first: Focus) -> Focus | None:
+        """In the closest other passage, the sentence that shares most with this one."""
+        own, wanted = terms(first.chunk.text), terms(plain(first.sentence))
+        for chunk in self._collection.closest(plain(first.sentence), 4):
+            foci = [Focus(chunk, span) for span in factual_spans(chunk.text)]
+            if foci and len(own & terms(chunk.text)) <= _MOST_SHARED * len(own):
+                return max(foci, key=lambda one: len(wanted & terms(one.sentence)))
+        return None

@@ -91,8 +91,8 @@ class Scripted:
             found.setdefault(label, []).append(json.loads(text))
         if "Text" in found:
             return json.dumps({"statements": split(found["Text"][0])})
-        if "Statement" in found:
-            holds = supports(" ".join(found["Evidence"]), found["Statement"][0])
+        if statement := found.get("Statement") or found.get("Expected"):
+            holds = supports(" ".join(found.get("Evidence") or found["Reply"]), statement[0])
         elif "Passage" in found:
             holds = useful(found["Passage"][0], found["Answer"][0])
         else:

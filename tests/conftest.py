@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import helpers
 import pytest
@@ -83,6 +84,25 @@ def own_folder(tmp_path, monkeypatch, tier, fork_servers):
     monkeypatch.setenv("LOCALEVAL_JUDGE", "embedded")
     for name in ("LOCALEVAL_API_KEY", "LOCALEVAL_BUNDLE"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    with sync_playwright() as playwright:
+        path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+        yield playwright.chromium.launch(executable_path=path, args=quiet)
+
+
+@pytest.fixture
+def viewer():
+    """The address of a `localeval view` on this test's state folder."""
+    process = start("view", "--port", 0, "--no-browser")
+    yield process.stdout.readline().split()[-1].removesuffix("/")
+    process.terminate()
+    assert "Traceback" not in process.communicate()[1]
 
 
 @pytest.fixture

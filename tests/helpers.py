@@ -10,6 +10,7 @@ COMMAND = [sys.executable, "-m", "localeval"]
 ROOT = Path(__file__).parents[1]
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMALL_JUDGE = "verifier:google/flan-t5-small"
+HOSTILE = '</script><img src=x onerror="document.title=1"><!-- {{ 7 * 7 }}'
 KEY = "open-sesame-0451"
 STATEMENTS_ONLY = "answer_correctness(weights=[1, 0])"
 ALL_METRICS = [
@@ -164,6 +165,19 @@ def processes_naming(text):
         except OSError:
             continue
     return found
+
+
+def check_page(page):
+    """At a desk and on a phone, light and dark: axe finds no fault, and nothing lies off the screen."""
+    from axe_playwright_python.sync_playwright import Axe
+
+    for width, scheme in ((375, "dark"), (800, "dark"), (1280, "light")):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.emulate_media(color_scheme=scheme)
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        if width != 800:
+            found = Axe().run(page)
+            assert not found.violations_count, found.generate_report()
 
 
 def script(path, text):

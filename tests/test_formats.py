@@ -30,6 +30,8 @@ def test_a_store_opens_whole(version):
             Client().evaluate("app", evaluators=[lambda outputs: len(outputs["documents"][0].page_content)]).scores
             == [{"<lambda>": 3}] * 2
         )
+    if version >= 4:
+        assert [row["token_recall_label"] for row in read_rows("out.jsonl")] == [True, None]
 
 
 def test_a_calibration_a_baseline_and_a_sheet_apply():

@@ -1,26 +1,25 @@
 """The HTML pages, in a real Chromium."""
 
-import os
-import shutil
 from pathlib import Path
 
 import pytest
-from helpers import assistant, given_run, numbered_rows, read_rows, run, used_tool, user, write_rows
-from playwright.sync_api import expect, sync_playwright
+from helpers import (
+    HOSTILE,
+    assistant,
+    check_page,
+    given_run,
+    numbered_rows,
+    read_rows,
+    run,
+    used_tool,
+    user,
+    write_rows,
+)
+from playwright.sync_api import expect
 
 from localeval import Client, evaluate, traceable
 
 pytestmark = pytest.mark.browser
-
-HOSTILE = '</script><img src=x onerror="document.title=1"><!-- {{ 7 * 7 }}'
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
 
 @pytest.fixture
@@ -30,7 +29,7 @@ def visit(browser):
     problems = []
     page.on("console", lambda message: problems.append(message.text))
     page.on("pageerror", problems.append)
-    page.on("request", lambda request: request.url.endswith("out.html") or problems.append(request.url))
+    page.on("request", lambda request: "/out.html" in request.url or problems.append(request.url))
 
     def opened():
         page.goto(Path("out.html").resolve().as_uri())
@@ -122,6 +121,7 @@ def test_a_large_run_says_what_it_leaves_out(visit):
     assert Path("out.html").stat().st_size < 5e6
     page = visit()
     expect(page.locator("#left-out")).to_contain_text("5,000 of 100,000 rows")
+    expect(page.locator("#count")).to_have_text("1–50 of 5,000 in this sample of 5,000 of the 100,000 rows")
     page.click("th:has-text('given')")
     expect(page.locator(".line").first).to_contain_text("Secret 99998?")
 
@@ -156,3 +156,70 @@ def test_a_conversation_is_drawn_with_its_judged_turn_marked(visit):
     page.click(".line")
     expect(page.locator(".turn")).to_contain_text([HOSTILE, "Yes.", "When?", "hours {}", HOSTILE, "At ten."])
     expect(page.locator(".turn.judged")).to_contain_text(["At ten."])
+
+
+def test_three_systems_are_ranked_and_the_best_is_named(visit):
+    for name, good in (("middling", 25), ("best", 38), ("poor", 5)):
+        given_run(name, [int(n < good) for n in range(40)])
+    run("report", "middling", "best", "poor", "--out", "out.html")
+    page = visit()
+    expect(page.locator("#verdict")).to_contain_text("On given, best is the best.")
+    expect(page.locator("#leaderboard .ranking > span:nth-child(3n+1)")).to_have_text(
+        ["1. best", "2. middling", "3. poor"]
+    )
+    assert not page.locator(".trend").count()
+    check_page(page)
+
+
+def test_a_run_that_failed_on_half_its_rows_gets_a_warning_and_no_green(visit):
+    given_run("old", [0] * 40)
+    given_run("new", [1] * 20 + ["failed"] * 20)
+    run("report", "old", "new", "--out", "out.html")
+    page = visit()
+    expect(page.locator("#verdict > :first-child")).to_contain_text("new failed on 20 of its 40 rows")
+    assert not page.locator(".tile .good").count() and "is better than" not in page.inner_text("#verdict")
+    expect(page.locator("#glossary")).to_contain_text("Unclear")
+    page.set_viewport_size({"width": 375, "height": 700})
+    for cell in page.locator(".line").first.locator("td").all():
+        box = cell.bounding_box()
+        assert box["width"] > 20 and box["x"] + box["width"] <= 375
+    page.click(".line")
+    check_page(page)
+
+
+def test_words_apart_are_found_and_back_restores_the_list(visit):
+    given_run("given", [0.6, 1, "failed"], questions=["The red old box?", "The red jug?", "The old box?"])
+    run("report", "given", "--out", "out.html")
+    page = visit()
+    page.fill("#search", "BOX red")
+    expect(page.locator(".line")).to_contain_text(["The red old box?"])
+    page.fill("#search", "box")
+    page.select_option("#filter", "failed")
+    page.click(".line")
+    page.go_back()
+    expect(page.locator(".detail")).to_have_count(0)
+    expect(page.locator(".line")).to_have_count(1)
+    page.go_back()
+    expect(page.locator(".line")).to_have_count(2)
+    assert (page.input_value("#filter"), page.input_value("#search")) == ("all", "box")
+
+
+def test_a_score_on_the_edge_of_a_bin_is_in_the_bin_that_starts_there(visit):
+    given_run("edges", [0, 0.3, 0.6, 0.7, 1])
+    run("report", "edges", "--out", "out.html")
+    titles = [one.get_attribute("title") for one in visit().locator(".histogram i").all()]
+    assert [title.split()[4] for title in titles if ": 1 rows" in title] == ["0", "0.3", "0.6", "0.7", "0.9"]
+
+
+def test_disagreements_can_be_filtered_by_judge(visit):
+    rows = [
+        {"user_input": f"{n}?", "label": n % 2, "a": n % 2 if n else 1, "b": n % 2 if n < 10 else 1 - n % 2}
+        for n in range(12)
+    ]
+    run("agree", write_rows(rows), "--scores", "a", "--scores", "b", "--out", "out.html")
+    page = visit()
+    expect(page.locator("details:visible")).to_have_count(3)
+    page.select_option("#judge", "b")
+    expect(page.locator("details:visible summary")).to_contain_text(["Row 11", "Row 12"])
+    expect(page.locator("details:visible")).to_have_count(2)
+    check_page(page)

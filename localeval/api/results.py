@@ -59,6 +59,15 @@ class EvaluationResult:
 
         return "{" + ", ".join(f"{name!r}: {shown(metric)}" for name, metric in self.summary["metrics"].items()) + "}"
 
+    def _repr_html_(self) -> str:
+        from localeval.report.html import render_page
+        from localeval.workflows.runs.rows import describe_row
+
+        metric = next(iter(self._run.metrics), None)
+        with Store(self._home) as store:
+            worst = [describe_row(self._run, row) for row in store.worst_rows(self._run, metric, 5)] if metric else []
+        return render_page("notebook.html", summary=self.summary, metric=metric, worst=worst)
+
     def __getitem__(self, name: str) -> list[float]:
         """Get one metric's scores.
 

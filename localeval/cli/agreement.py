@@ -8,11 +8,12 @@ from localeval.cli.groups import Input, Judging, Labelling, with_groups
 from localeval.core.errors import RunIncomplete
 
 _Metric = Annotated[str | None, typer.Option("--metric", "-m", help="Default: one that suits the columns.")]
+_DataOrRun = Annotated[str, typer.Argument(metavar="DATA_OR_RUN", help="Rows as for `score`, or a stored run.")]
 
 
 @with_groups
 def agree(
-    data: options.Data,
+    data: _DataOrRun,
     labelling: Labelling,
     rows: Input,
     judging: Judging,
@@ -68,7 +69,7 @@ def agree(
 
 @with_groups
 def calibrate(
-    data: Annotated[str, typer.Argument(metavar="DATA_OR_RUN", help="Rows as for `score`, or a stored run.")],
+    data: _DataOrRun,
     labelling: Labelling,
     rows: Input,
     judging: Judging,

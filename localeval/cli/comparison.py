@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from localeval.cli import options
+from localeval.cli.groups import Engine
 from localeval.core.errors import InputError
 from localeval.workflows.comparison.rules import Rules
 
@@ -15,24 +16,31 @@ _Force = Annotated[bool, typer.Option("--force", help="Compare scores even if th
 
 
 def compare(
-    base: Annotated[str, typer.Argument(metavar="BASE", help="A run, or a baseline file.")],
-    new: Annotated[str, typer.Argument(metavar="NEW", help="A run.")],
+    runs: Annotated[list[str], typer.Argument(metavar="BASE NEW...", help="Runs. The first may be a baseline file.")],
     metric: Annotated[
         list[str] | None, typer.Option("--metric", "-m", metavar="METRIC", help="Only this one. Repeatable.")
     ] = None,
     limit: Annotated[int, typer.Option(min=0, max=10_000, help="How many worse rows to show for each metric.")] = 5,
     force: _Force = False,
     trust_ids: _TrustIds = False,
+    preference: Annotated[
+        bool, typer.Option("--preference", help="Also have a judge choose between the two runs' responses.")
+    ] = False,
+    judge: options.JudgeSpec = None,
+    judge_model: Annotated[str | None, typer.Option(help="Which of a judge URL's models to use.")] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Show what changed between two runs. Each change is tested against chance."""
-    from localeval.report.comparison import print_comparison
+    """Show what changed between two runs, or rank several. Each difference is tested against chance."""
+    from localeval.report.comparison import print_comparison, print_leaderboard
     from localeval.report.progress import notices_on_stderr
     from localeval.workflows.comparison import compare as workflow
 
+    if (judge or judge_model) and not preference:
+        raise InputError("A judge is only asked with --preference. Add that, or leave out the judge.")
+    chosen = Engine().make_judge(options.one_judge(judge), judge_model=judge_model) if preference else None
     with notices_on_stderr():
-        result = workflow.compare(base, new, metric or (), force, limit, trust_ids)
-    (options.print_json if as_json else print_comparison)(result)
+        result = workflow.compare(runs, metric or (), force, limit, trust_ids, chosen)
+    (options.print_json if as_json else print_comparison if len(runs) == 2 else print_leaderboard)(result)
 
 
 def gate(
@@ -74,12 +82,12 @@ def gate(
 
 
 def report(
-    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="The last two are compared.")],
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Two are compared, and more are ranked.")],
     out: Annotated[Path, typer.Option(help="The .html file to write.")],
     history: Annotated[int, typer.Option(min=1, metavar="N", help="Chart the last N runs of each name.")] = 1,
     no_text: options.NoText = False,
 ) -> None:
-    """Write one HTML page about a run, two runs, or a trend."""
+    """Write one HTML page about a run, several runs, or a trend."""
     from localeval.report.console import sanitize
     from localeval.report.progress import notices_on_stderr
     from localeval.workflows.comparison.report import write_report

@@ -46,6 +46,7 @@ app = typer.Typer(
 for command in (
     score.score,
     runs.show,
+    runs.view,
     runs.export,
     comparison.compare,
     comparison.gate,

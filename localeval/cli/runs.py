@@ -23,7 +23,7 @@ def runs(context: typer.Context, as_json: options.AsJson = False) -> None:
 def delete(
     run: Annotated[list[str], typer.Argument(metavar="RUN...", help="Ids, or names for their latest complete runs.")],
     erase: Annotated[
-        bool, typer.Option("--erase", help="Also erase their text from the store, cache and logs.")
+        bool, typer.Option("--erase", help="Also erase their text from the store, cache and logs, and their labels.")
     ] = False,
 ) -> None:
     """Delete runs. Without --erase, their answers stay in the cache."""
@@ -62,6 +62,30 @@ def show(
     else:
         print_summary(shown, signatures)
         print_worst_rows(shown)
+
+
+def view(
+    run: Annotated[str | None, typer.Argument(metavar="[RUN]", help="The run to open. Default: the list.")] = None,
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="Default: 8770, or any that is free.")] = None,
+    host: Annotated[str, typer.Option(help="Any address but loopback needs LOCALEVAL_API_KEY.")] = "127.0.0.1",
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
+) -> None:
+    """Browse runs, label answers and review datasets in a browser."""
+    import os
+    import sys
+    import threading
+    import webbrowser
+
+    from localeval.workflows.viewer.server import view as serve
+
+    def ready(address: str) -> None:
+        print(f"The viewer runs until Ctrl+C, at {address}", flush=True)
+        # With no desktop, Python would start a text browser in this terminal.
+        has_desktop = sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"}
+        if has_desktop and not no_browser:
+            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+
+    serve(run, host, port, ready)
 
 
 def export(

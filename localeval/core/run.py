@@ -35,6 +35,7 @@ class Run:
     schema: str | None = None  # The input's Arrow schema, in base64, if it declared one.
     rows_per_second: float | None = None  # As if none of their answers were cached, and without loading models.
     experiment: dict[str, Any] | None = None  # Its dataset and version, description and metadata.
+    expected_rows: int | None = None  # It may be an estimate.
     summary: dict[str, Any] | None = None  # What `score --json` prints. Only a complete run has one.
 
     @property

@@ -6,7 +6,9 @@ from localeval.report.agreement import TITLES, contenders, headline, sections
 from localeval.report.html import linear_axis, log_axis, render_page
 
 
-def agreement_page(result: dict[str, Any], disagreements: list[dict[str, Any]], disputed: int) -> str:
+def agreement_page(
+    result: dict[str, Any], disagreements: list[dict[str, Any]], disputed: int, by_judge: dict[str, int]
+) -> str:
     statistic = result.get("ranked_by", "kappa")
     ranked = [
         {**line, "value": line[statistic], "interval": line["ci"][statistic]}
@@ -16,6 +18,8 @@ def agreement_page(result: dict[str, Any], disagreements: list[dict[str, Any]], 
     timed = [line for line in ranked if line.get("rows_per_second")]
     return render_page(
         "agreement.html",
+        ("disagreements.js",) * bool(by_judge),
+        by_judge=by_judge,
         result=result,
         headline=headline(result),
         sections=sections(result),

@@ -5,18 +5,35 @@ import hashlib
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
-from localeval.report import formatting
+from localeval.core.serialization import to_json
+from localeval.report import formatting, plain_words
 
 _FOLDER = Path(__file__).parent / "pages"
 
 
-def render_page(name: str, scripts: tuple[str, ...] = (), **values: Any) -> str:
+def render_page(name: str, scripts: tuple[str, ...] = (), served: bool = False, **values: Any) -> str:
+    """A page that is `served` has the viewer's links, and may ask it for data."""
+    script = "\n".join((_FOLDER / file).read_text(encoding="utf-8") for file in scripts)
+    allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    style = Markup((_FOLDER / "style.css").read_text(encoding="utf-8"))
+    page = _environment().get_template(name)
+    return page.render(script=Markup(script), allowed=allowed, style=style, served=served, **values)
+
+
+def as_data(value: Any) -> Markup:
+    """JSON for a script element. With no "<" in it, no text can end that element."""
+    return Markup(to_json(value).replace("<", "\\u003c"))
+
+
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_FOLDER),
         autoescape=True,
@@ -24,11 +41,8 @@ def render_page(name: str, scripts: tuple[str, ...] = (), **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["formatting"] = formatting
-    script = "\n".join((_FOLDER / file).read_text(encoding="utf-8") for file in scripts)
-    allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    style = (_FOLDER / "style.css").read_text(encoding="utf-8")
-    return environment.get_template(name).render(script=Markup(script), allowed=allowed, style=Markup(style), **values)
+    environment.globals |= {"formatting": formatting, "plain_words": plain_words}
+    return environment
 
 
 @dataclass(frozen=True)

@@ -1,55 +1,85 @@
 """The page that `report` writes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
 from markupsafe import Markup
 
 from localeval.core.run import Run
-from localeval.core.serialization import to_json
 from localeval.core.signature import differences
-from localeval.report.comparison import HEADERS, comparison_notes, comparison_rows
+from localeval.report.comparison import (
+    HEADERS,
+    RANKING_HEADERS,
+    comparison_notes,
+    comparison_rows,
+    leaderboard_rows,
+    lost_rows,
+)
 from localeval.report.formatting import CAUSES
-from localeval.report.html import linear_axis, render_page
+from localeval.report.html import as_data, linear_axis, render_page
+from localeval.report.plain_words import comparison_verdict, ranking_verdicts, run_verdict, run_warnings
 
-_BINS = 10
 _MOST_CHARACTERS = 6000
 _MOST_ITEMS = 60
 
 
 @dataclass(frozen=True)
 class Shown:
-    runs: list[Run]
-    values: list[dict[str, Any]]  # Every score of the last two runs, by metric.
-    comparison: dict[str, Any] | None
-    not_comparable: str | None
-    rows: list[dict[str, Any]]
-    no_text: bool
+    runs: list[Run]  # The one that is shown, after the one that it is compared with, if any.
+    histograms: dict[str, tuple[list[float], list[list[int]]]]
+    rows: list[dict[str, Any]] | None  # None if the page asks the viewer for them.
+    comparison: dict[str, Any] | None = None
+    not_comparable: str | None = None
+    trend: list[Run] = field(default_factory=list)
+    board: dict[str, Any] | None = None
+    systems: list[Run] = field(default_factory=list)  # Those on the board.
+    no_text: bool = False
 
 
-def run_page(shown: Shown) -> str:
-    run, comparison = shown.runs[-1], shown.comparison
-    data = {
-        "rows": shown.rows,
-        "metrics": {name: {"higher": one.higher_is_better, "bounds": one.bounds} for name, one in run.metrics.items()},
-        "causes": CAUSES,
-        "names": [_label(one, shown.runs) for one in shown.runs[-2:]],
-    }
+def run_page(shown: Shown, served: bool = False, unfinished: bool = False) -> str:
+    run, comparison, board = shown.runs[-1], shown.comparison, shown.board
+    assert run.summary
+    names = [_label(one, shown.runs) for one in shown.runs]
+    warnings = [text for one in shown.systems or shown.runs for text in run_warnings(one, _label(one, shown.runs))]
+    if board:
+        verdicts, warnings = ranking_verdicts(board), warnings + board["warnings"]
+    elif comparison:
+        verdicts, warnings = [comparison_verdict(comparison, *names)], warnings + lost_rows(comparison)
+    else:
+        verdicts = [run_verdict(run)]
     return render_page(
         "run.html",
-        ("rows.js", "table.js"),
+        ("rows.js", *(("server.js", "labels.js") if shown.rows is None else ()), "table.js"),
+        served,
         shown=shown,
         run=run,
-        names=data["names"],
+        names=names,
         summary=run.summary,
-        histograms={name: _histogram(run, name, shown.values) for name in run.metrics},
+        unfinished=unfinished,
+        verdicts=verdicts,
+        warnings=[*warnings, *filter(None, [shown.not_comparable])],
         comparison_table=comparison and (HEADERS, comparison_rows(comparison), comparison_notes(comparison)),
-        trends={name: _trend(shown.runs, name) for name in run.metrics} if len(shown.runs) > 2 else {},
-        # With no "<" in it, no text can end the element that holds it.
-        data=Markup(to_json(data).replace("<", "\\u003c")),
+        boards={name: (RANKING_HEADERS, leaderboard_rows(board, name)) for name in board["ranking"]} if board else {},
+        board_axes={
+            name: linear_axis(value for one in entries for value in (one["mean"], *one["ci"]))
+            for name, entries in (board["ranking"] if board else {}).items()
+        },
+        trends={name: trend(shown.trend, name) for name in run.metrics} if shown.trend else {},
+        data=row_data(
+            run,
+            rows=shown.rows,
+            names=names,
+            total=run.summary["rows"],
+            diagnosed=[*run.summary["diagnosis"]],
+        ),
     )
+
+
+def row_data(run: Run, **more: Any) -> Markup:
+    """What the scripts need to draw a run's rows."""
+    metrics = {name: {"higher": one.higher_is_better, "bounds": one.bounds} for name, one in run.metrics.items()}
+    return as_data({"run": run.id, "metrics": metrics, "causes": CAUSES, **more})
 
 
 def shortened(value: Any) -> Any:
@@ -69,26 +99,7 @@ def _label(run: Run, runs: list[Run]) -> str:
     return f"{run.name} ({run.id})" if run.name and shared else run.name or run.id
 
 
-def _histogram(run: Run, name: str, values: list[dict[str, Any]]) -> dict[str, Any] | None:
-    """For the last run, and for the one before it if that has the metric."""
-    series = [one[name][np.isfinite(one[name])] for one in values if name in one]
-    if not len(series[-1]):
-        return None
-    every = np.concatenate([*series, run.metrics[name].bounds or ()])
-    top = max(every.max(), every.min() + 1e-6 * max(abs(every.min()), 1))
-    counts = [np.histogram(one, _BINS, (every.min(), top)) for one in series]
-    fractions = [count / max(count.sum(), 1) for count, _ in counts]
-    tallest = max(fraction.max() for fraction in fractions)
-    return {
-        "edges": counts[0][1].tolist(),
-        "series": [
-            list(zip(count.tolist(), fraction / tallest, strict=True))
-            for (count, _), fraction in zip(counts, fractions, strict=True)
-        ],
-    }
-
-
-def _trend(runs: list[Run], name: str) -> dict[str, Any]:
+def trend(runs: list[Run], name: str) -> dict[str, Any]:
     points = [
         {
             "fraction": (index + 0.5) / len(runs),

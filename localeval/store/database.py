@@ -1,4 +1,4 @@
-"""The one file that holds runs and datasets.
+"""The one file that holds runs, datasets and labels.
 
 Its format version is the number of migrations: append to them, and never change a released one.
 """
@@ -68,6 +68,23 @@ MIGRATIONS = (
         WHERE name LIKE '%.json' OR name LIKE '%.jsonl' OR name LIKE '%.parquet'
     );
     CREATE TABLE starts (name TEXT PRIMARY KEY, started TEXT NOT NULL)
+    """,
+    """
+    CREATE TABLE labels (
+        row_key TEXT NOT NULL,
+        metric TEXT NOT NULL,
+        statement TEXT NOT NULL,
+        labeller TEXT NOT NULL,
+        passed INTEGER,
+        note TEXT NOT NULL,
+        drawn TEXT NOT NULL,
+        run TEXT NOT NULL,
+        position INTEGER NOT NULL,
+        created TEXT NOT NULL,
+        UNIQUE (row_key, metric, statement, labeller)
+    );
+    CREATE INDEX scores_by_value ON scores (run, metric, status, value, position);
+    CREATE INDEX rows_by_diagnosis ON rows (run, diagnosis, position) WHERE diagnosis IS NOT NULL
     """,
 )
 _NAME = "runs.sqlite"

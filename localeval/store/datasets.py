@@ -101,14 +101,21 @@ class Datasets(StoreFile):
             )
         return self.find(name)
 
-    def change(self, dataset: Dataset, put: Iterable[Example] = (), drop: Iterable[str] = ()) -> int:
-        """Adds examples or replaces those of the same id, as a new version. Returns how many it replaced."""
+    def change(
+        self, dataset: Dataset, put: Iterable[Example] = (), drop: Iterable[str] = (), exact: bool = False
+    ) -> int:
+        """Adds examples or replaces those of the same id, as a new version. Returns how many it replaced.
+
+        With `exact`, it refuses if the dataset has changed since it was read.
+        """
         execute = self._database.execute
         current = "dataset = ? AND id = ? AND removed IS NULL"
         replaced = growth = 0
         with transaction(self._database):
             before = self._database.total_changes
             version = self.find(dataset.id).version + 1
+            if exact and version != dataset.version + 1:
+                raise InputError(f"{dataset.name} is now at version {version - 1}. Reload the page, and try again.")
             [end] = execute(
                 "SELECT coalesce(max(position) + 1, 0) FROM examples WHERE dataset = ?", (dataset.id,)
             ).fetchone()
@@ -146,6 +153,21 @@ class Datasets(StoreFile):
     def ids_ever(self, dataset: Dataset) -> set[str]:
         """Of the examples in any of its versions."""
         return {one for (one,) in self._database.execute("SELECT id FROM examples WHERE dataset = ?", (dataset.id,))}
+
+    def versions(self, dataset: Dataset) -> list[dict[str, int]]:
+        """What each version changed, oldest first."""
+        spans = self._database.execute("SELECT id, added, removed FROM examples WHERE dataset = ?", (dataset.id,))
+        put, taken = ([set[str]() for _ in range(dataset.version + 1)] for _ in range(2))
+        for example_id, added, removed in spans:
+            put[added].add(example_id)
+            taken[removed or 0].add(example_id)
+        found, size = [], 0
+        for version in range(1, dataset.version + 1):
+            new, old = put[version], taken[version]
+            size += len(new) - len(old)
+            counts = {"added": len(new - old), "changed": len(new & old), "removed": len(old - new)}
+            found.append({"version": version, "examples": size, **counts})
+        return found
 
     def delete(self, dataset: Dataset) -> None:
         with transaction(self._database):

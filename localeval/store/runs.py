@@ -21,7 +21,7 @@ from localeval.utils.sqlite import Damaged, shrink, transaction
 logger = logging.getLogger(__name__)
 
 _RUN = "SELECT id, name, created, setup, summary FROM runs"
-_NUMBER = "(SELECT number FROM runs WHERE id = ?)"
+NUMBER = "(SELECT number FROM runs WHERE id = ?)"
 _NAMED = "name IN (?1, ?1 || '-' || id)"  # An experiment also goes by its prefix.
 _SAVING_SECONDS = 2  # The cache may save that much later than the store.
 _PAGE_ROWS = 1000
@@ -149,7 +149,7 @@ class Store(StoreFile):
 
     def save_rows(self, run: Run, rows: Sequence[StoredRow]) -> None:
         with transaction(self._database):
-            [number] = self._database.execute(f"SELECT {_NUMBER}", (run.id,)).fetchone()
+            [number] = self._database.execute(f"SELECT {NUMBER}", (run.id,)).fetchone()
             self._database.executemany(
                 "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (run, position) DO UPDATE "
                 "SET input = excluded.input, diagnosis = excluded.diagnosis, flat = excluded.flat, "
@@ -172,13 +172,13 @@ class Store(StoreFile):
         with transaction(self._database):
             for table in ("rows", "scores"):
                 self._database.execute(
-                    f"DELETE FROM {table} WHERE run = {_NUMBER} AND position >= ?", (run.id, position)
+                    f"DELETE FROM {table} WHERE run = {NUMBER} AND position >= ?", (run.id, position)
                 )
 
     def drop_scores(self, run: Run, keep: Sequence[str]) -> None:
         with transaction(self._database):
             self._database.execute(
-                f"DELETE FROM scores WHERE run = {_NUMBER} AND metric NOT IN (SELECT value FROM json_each(?))",
+                f"DELETE FROM scores WHERE run = {NUMBER} AND metric NOT IN (SELECT value FROM json_each(?))",
                 (run.id, to_json(keep)),
             )
 
@@ -193,12 +193,12 @@ class Store(StoreFile):
     def delete(self, run: Run) -> None:
         with transaction(self._database):
             for table in ("rows", "scores"):
-                self._database.execute(f"DELETE FROM {table} WHERE run = {_NUMBER}", (run.id,))
+                self._database.execute(f"DELETE FROM {table} WHERE run = {NUMBER}", (run.id,))
             self._database.execute("DELETE FROM runs WHERE id = ?", (run.id,))
         shrink(self._database)
 
     def answer_keys(self, run: Run) -> Iterator[bytes]:
-        for (keys,) in self._database.execute(f"SELECT answers FROM rows WHERE run = {_NUMBER}", (run.id,)):
+        for (keys,) in self._database.execute(f"SELECT answers FROM rows WHERE run = {NUMBER}", (run.id,)):
             yield from (keys[start : start + KEY_BYTES] for start in range(0, len(keys or b""), KEY_BYTES))
 
     def lifetime(self, run: Run) -> tuple[float, float]:
@@ -206,8 +206,11 @@ class Store(StoreFile):
         began = datetime.fromisoformat(run.created).timestamp()
         return began, (finished or began) + _SAVING_SECONDS
 
+    def last_active(self, run: Run) -> float:
+        return self.lifetime(run)[1] - _SAVING_SECONDS
+
     def count_rows(self, run: Run) -> int:
-        return int(self._database.execute(f"SELECT count(*) FROM rows WHERE run = {_NUMBER}", (run.id,)).fetchone()[0])
+        return int(self._database.execute(f"SELECT count(*) FROM rows WHERE run = {NUMBER}", (run.id,)).fetchone()[0])
 
     def rows(self, run: Run, first: int = 0) -> Iterator[StoredRow]:
         """In input order. They are read a page at a time, so the caller may write meanwhile."""
@@ -219,7 +222,7 @@ class Store(StoreFile):
         """Failed rows, then scored ones from the worst, then skipped ones."""
         direction = "ASC" if run.metrics[metric].higher_is_better else "DESC"
         positions = self._database.execute(
-            f"SELECT position FROM scores WHERE run = {_NUMBER} AND metric = ? "
+            f"SELECT position FROM scores WHERE run = {NUMBER} AND metric = ? "
             f"ORDER BY status, value {direction}, position LIMIT ?",
             (run.id, metric, limit),
         ).fetchall()
@@ -231,14 +234,14 @@ class Store(StoreFile):
     def values(self, run: Run) -> Iterable[tuple[int, str, str, float | None]]:
         """The position, metric, status and value of every score, in input order."""
         return self._database.execute(
-            f"SELECT position, metric, status, value FROM scores WHERE run = {_NUMBER} ORDER BY position", (run.id,)
+            f"SELECT position, metric, status, value FROM scores WHERE run = {NUMBER} ORDER BY position", (run.id,)
         )
 
     def commonest_reasons(self, run: Run, metric: str) -> list[dict[str, Any]]:
         """Why rows have no score."""
         found = self._database.execute(
             "SELECT status, json_extract(details, '$.reason') AS reason, count(*) AS rows FROM scores "
-            f"WHERE run = {_NUMBER} AND metric = ? AND status != 'scored' "
+            f"WHERE run = {NUMBER} AND metric = ? AND status != 'scored' "
             "GROUP BY status, reason ORDER BY rows DESC, min(position) LIMIT 5",
             (run.id, metric),
         )
@@ -246,13 +249,13 @@ class Store(StoreFile):
 
     def count_scores_with(self, run: Run, metric: str, key: str) -> int:
         """How many of a metric's scores have this key anywhere in their details."""
-        query = f"SELECT count(*) FROM scores WHERE run = {_NUMBER} AND metric = ? AND instr(details, ?)"
+        query = f"SELECT count(*) FROM scores WHERE run = {NUMBER} AND metric = ? AND instr(details, ?)"
         return int(self._database.execute(query, (run.id, metric, f'"{key}":')).fetchone()[0])
 
     def count_diagnoses(self, run: Run) -> dict[str, int]:
         return dict(
             self._database.execute(
-                f"SELECT diagnosis, count(*) FROM rows WHERE run = {_NUMBER} AND diagnosis IS NOT NULL "
+                f"SELECT diagnosis, count(*) FROM rows WHERE run = {NUMBER} AND diagnosis IS NOT NULL "
                 "GROUP BY diagnosis ORDER BY count(*) DESC",
                 (run.id,),
             )
@@ -272,7 +275,7 @@ class Store(StoreFile):
         cursor = self._database.execute(
             "SELECT rows.position, input, diagnosis, flat, metric, status, value, details "
             "FROM rows LEFT JOIN scores ON scores.run = +rows.run AND scores.position = +rows.position "
-            f"WHERE rows.run = {_NUMBER} AND rows.position >= ? ORDER BY rows.position",
+            f"WHERE rows.run = {NUMBER} AND rows.position >= ? ORDER BY rows.position",
             (run.id, first),
         )
         page: list[StoredRow] = []

@@ -1,6 +1,5 @@
 """Keeps a vLLM server up for many runs."""
 
-import socket
 import time
 from collections.abc import Callable
 from typing import NoReturn
@@ -12,6 +11,7 @@ from localeval.inference.event_loop import run_on_loop
 from localeval.judges.chat.http import api_key, is_loopback
 from localeval.judges.vllm.proxy import AuthProxy
 from localeval.judges.vllm.server import VllmServer
+from localeval.utils.listening import address_of, listen
 
 
 def serve(judge: Judge, host: str, port: int, ready: Callable[[str], None]) -> NoReturn:
@@ -28,14 +28,13 @@ def serve(judge: Judge, host: str, port: int, ready: Callable[[str], None]) -> N
             f"--host {host} is not a loopback address, so it needs a key. Set LOCALEVAL_API_KEY here and for each "
             "client, such as to the output of `openssl rand -hex 24`."
         )
-    with _listener(host, port) as listener:
+    with listen(host, port) as listener:
         server = VllmServer(settings, Weights(settings))
         try:
             run_on_loop((proxy := AuthProxy(server.socket, key)).open(listener))
             try:
                 run_on_loop(server.wait_until_ready())
-                name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-                ready(f"http://{name}:{listener.getsockname()[1]}/v1")
+                ready(f"{address_of(listener, host)}/v1")
                 while server.running:
                     time.sleep(0.5)
             finally:
@@ -43,10 +42,3 @@ def serve(judge: Judge, host: str, port: int, ready: Callable[[str], None]) -> N
             raise RunIncomplete(f"The vLLM server stopped.{server.failure()}")
         finally:
             run_on_loop(server.stop())
-
-
-def _listener(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise InputError(f"Cannot listen on {host} port {port}: {error.strerror}. Choose another --port.") from None

@@ -10,6 +10,8 @@ function element(tag, className, ...children) {
   return made;
 }
 
+const scrolling = (made) => Object.assign(made, { tabIndex: 0 }); // So that a keyboard can scroll it.
+const control = (id) => document.getElementById(id);
 const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 const figure = (value) => (Number.isInteger(value) ? String(value) : value.toFixed(2));
 const scoreOf = (row, name) => (row && row.scores && Object.hasOwn(row.scores, name) ? row.scores[name] : undefined);
@@ -59,8 +61,8 @@ function responseView(text, scores) {
 }
 
 function turnView({ role, text, judged }, scores) {
-  return element("div", `turn ${role}${judged ? " judged" : ""}`,
-    element("span", "aside", judged ? `${role} · judged` : role), ...(judged ? responseView(text, scores) : [text]));
+  return scrolling(element("div", `turn ${role}${judged ? " judged" : ""}`,
+    element("span", "aside", judged ? `${role} · judged` : role), ...(judged ? responseView(text, scores) : [text])));
 }
 
 function traceView(call, total) {
@@ -73,12 +75,15 @@ function traceView(call, total) {
     element("span", "range series0", bar), element("span", "muted figure", time));
   const facts = element("dl", "small");
   for (const key of ["inputs", "outputs", "error"]) {
-    if (call[key] != null) facts.append(element("dt", "", key), element("dd", "code", asText(call[key])));
+    if (call[key] != null) facts.append(element("dt", "", key), scrolling(element("dd", "code", asText(call[key]))));
   }
   return element("div", "trace", facts.childElementCount ? element("details", "", element("summary", "", head), facts) : head,
     ...call.calls.map((inner) => traceView(inner, total)),
     call.calls_left_out > 0 && element("p", "muted", `${call.calls_left_out} more calls were not recorded.`));
 }
+
+// The viewer adds its buttons for labels through these.
+const additions = { statement: (view) => view, row: () => [] };
 
 function rowView(row, title) {
   const scores = Object.entries(row.scores ?? {});
@@ -86,7 +91,7 @@ function rowView(row, title) {
   function highlight(statements) {
     const passages = statements.map((one) => one.passage).filter(Boolean);
     contexts.replaceChildren(...(row.retrieved_contexts ?? []).map((text, index) =>
-      element("p", "context", ...marked(text, passages.filter((passage) => passage.context === index)))));
+      scrolling(element("p", "context", ...marked(text, passages.filter((passage) => passage.context === index))))));
   }
   const everything = scores.flatMap(([, score]) => statementsOf(score));
   highlight(everything);
@@ -126,7 +131,7 @@ function rowView(row, title) {
     const why = score.details.explanation ?? score.details.reason;
     view.append(element("h3", "", name, Object.hasOwn(data.metrics, name) ? scoreChip(name, score) : ` ${score.value ?? score.status}`));
     if (why) view.append(element("p", "muted small", asText(why)));
-    view.append(...statementsOf(score).map(statementView));
+    view.append(...additions.row(row, name), ...statementsOf(score).map((one) => additions.statement(statementView(one), row, name, one)));
   }
   if (contexts.childElementCount) view.append(element("h3", "", "Retrieved contexts"), contexts);
   if (row.trace) view.append(element("h3", "", "Trace"), traceView(row.trace, row.trace.seconds || 1));

@@ -3,27 +3,36 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from localeval.core.errors import InputError
+from localeval.core.run import Run
 from localeval.data.writers.output import PAGE_SUFFIXES, check_apart, check_document, check_output, write_document
 from localeval.engine.judge import Judge
 from localeval.engine.metric import Metric
 from localeval.engine.metric_specs import as_metric
 from localeval.scoring.builtin import BUILT_IN
-from localeval.workflows.agreement.entries import Entry, column_entry, default_metric, no_metric, overlap_entry
+from localeval.workflows.agreement.entries import (
+    Entry,
+    column_entry,
+    default_metric,
+    no_metric,
+    overlap_entry,
+    run_entry,
+)
 from localeval.workflows.agreement.figures import among_judges, human_ceiling
 from localeval.workflows.agreement.judge_comparison import JudgeComparison
-from localeval.workflows.agreement.labels import Labels, read_labels
+from localeval.workflows.agreement.labels import Labels, read_labels, stored_labels
 from localeval.workflows.agreement.outputs import describe_rows, write_scores
 from localeval.workflows.agreement.probing import make_probes
 from localeval.workflows.agreement.ranking import Ranking
 from localeval.workflows.agreement.sheets import BY_DISAGREEMENT, check_sheet, read_sheets, write_sheet
 from localeval.workflows.agreement.table import Table
+from localeval.workflows.runs.rows import labelled_metric, named_run
 from localeval.workflows.runs.summary import group_name
 from localeval.workflows.score.inputs import InputOptions
 from localeval.workflows.score.runners import ModelOptions
@@ -57,12 +66,14 @@ class AgreeOptions:
     out: Sequence[Path] = ()
     no_text: bool = False
     sheet: Path | None = None
+    stored_metric: str | None = None  # Of a run whose own scores are compared.
     sheet_rows: int = field(kw_only=True)
 
 
 def agree(data: Any, options: AgreeOptions) -> dict[str, Any]:
     _check(options)
-    with closing(Table.open(data, options.inputs, options.pair)) as table:
+    run = named_run(data)
+    with closing(Table.open(f"run:{run.id}" if run else data, options.inputs, options.pair)) as table:
         for path in options.out:
             inputs = [*table.paths, *options.label_sheets]
             check_document(path, PAGE_SUFFIXES, inputs) if _is_page(path) else check_output(path, inputs)
@@ -72,12 +83,13 @@ def agree(data: Any, options: AgreeOptions) -> dict[str, Any]:
                 "Rows repeat: the %d rows have %d distinct questions, ids or groups. Tests and intervals treat each of "
                 "those as one observation.", len(table), distinct,
             )  # fmt: skip
+        own, options = _of_run(run, table, options) if run else ([], options)
         labels = _labels(table, options)
         stored = [
             column_entry(table, name, as_metric(options.metric) if options.metric else None) for name in options.scores
         ]
-        judged, needs, interrupted = _judge(table, options, labels)
-        entries = judged + stored
+        judged, needs, interrupted = _judge(table, options, labels, has_scores=bool(own or stored))
+        entries = judged + own + stored
         for entry in entries:
             entry.on_its_own_scale(options.pass_at)
         if options.trusted:
@@ -121,15 +133,35 @@ def _check(options: AgreeOptions) -> None:
     check_apart([*(("--out", path) for path in options.out), ("--sheet", options.sheet)])
 
 
+def _of_run(run: Run, table: Table, options: AgreeOptions) -> tuple[list[Entry], AgreeOptions]:
+    """A run's own scores enter as a judge, with no model loaded."""
+    name = labelled_metric(run, options.metric)
+    if options.pair or len(table) != (run.summary or {})["rows"]:
+        raise InputError(f"The run {run.id} is taken whole. Write run:{run.id} to score some of its rows again.")
+    kind = run.metrics[name].metric
+    if options.judges and kind not in BUILT_IN:
+        raise InputError(f"{name} is not built in. For another judge, give run:{run.id} and -m with its definition.")
+    entry = run_entry(run.name or run.id, [run], name)
+    return [entry], replace(options, metric=kind if kind in BUILT_IN else None, stored_metric=kind)
+
+
 def _labels(table: Table, options: AgreeOptions) -> Labels | None:
     columns = options.label_columns
     if options.trusted:
         return None
     if not columns and not options.label_sheets:
+        spec = options.metric or default_metric(table, pass_or_fail=True)
+        kind = options.stored_metric or (spec and as_metric(spec)._definition.name)
+        if kind and (found := stored_labels(table, kind)):
+            if not found[1][np.isfinite(found[0].values)].all():
+                logger.warning("Not all of those rows were drawn at random. On doubtful rows, agreement is lower.")
+            return found[0]
         if "label" not in table.columns or all(value in (None, "") for _, value in table.cells("label")):
-            if len(options.judges) + len(options.scores) < 2 and not options.probe and options.repeat == 1:
+            given = len(options.judges) + len(options.scores) + bool(options.stored_metric)
+            if given < 2 and not options.probe and options.repeat == 1:
                 raise InputError(
-                    "There is nothing to compare with. Add --label COLUMN, a second judge, --probe or --repeat."
+                    "There is nothing to compare with. Add --label COLUMN, a second judge, --probe or --repeat, or "
+                    "label some rows in `localeval view`."
                 )
             return None
         logger.info("Labels: the column label")
@@ -149,16 +181,18 @@ def _labels_by(trusted: Entry, options: AgreeOptions) -> Labels:
     return Labels("preference" if options.pair else "pass_fail", values, values[:, None], by=trusted.name)
 
 
-def _judge(table: Table, options: AgreeOptions, labels: Labels | None) -> tuple[list[Entry], Sequence[str], bool]:
+def _judge(
+    table: Table, options: AgreeOptions, labels: Labels | None, has_scores: bool
+) -> tuple[list[Entry], Sequence[str], bool]:
     """The judges' entries, the fields that their metric needs, and whether one stopped midway."""
     spec = options.metric or default_metric(table, not table.pair and (not labels or labels.kind == "pass_fail"))
     specs = list(options.judges)
     if options.trusted and options.trusted not in (*specs, *options.scores):
         specs.append(options.trusted)
     metric = as_metric(spec) if spec else None
-    if not specs and options.metric and metric and "judge" not in metric._models():
+    if not specs and options.metric and not options.stored_metric and metric and "judge" not in metric._models():
         specs = [str(options.metric)]
-    elif not specs and (not options.scores or options.probe or options.repeat > 1):
+    elif not specs and (not has_scores or options.probe or options.repeat > 1):
         specs = ["auto"]
     if not specs:
         return [], (metric._definition if metric else BUILT_IN["correctness"]).needs, False
@@ -202,8 +236,20 @@ def _write(table: Table, entries: list[Entry], ranking: Ranking, result: dict[st
             from localeval.report.agreement_page import agreement_page
 
             disputed = [position for position in order if spread[position] > _REAL_DISAGREEMENT]
-            rows = describe_rows(table, disputed[:_ROWS_ON_PAGE], entries, ranking.labels, options.no_text)
-            write_document(agreement_page(result, rows, len(disputed)), path)
+            by_judge = {
+                one.name: replace(ranking, entries=[one]).disagreement(bool(table.pair)) > _REAL_DISAGREEMENT
+                for one in entries
+                if ranking.labels and len(entries) > 1
+            }
+            queues = [disputed, *([one for one in disputed if own[one]] for own in by_judge.values())]
+            shown = {position for queue in queues for position in queue[:_ROWS_ON_PAGE]}
+            rows = describe_rows(
+                table, [one for one in disputed if one in shown], entries, ranking.labels, options.no_text
+            )
+            for row in rows:
+                row["against"] = [name for name, own in by_judge.items() if own[row["row"] - 1]]
+            counts = {name: int(own.sum()) for name, own in by_judge.items()}
+            write_document(agreement_page(result, rows, len(disputed), counts), path)
         else:
             write_scores(table, entries, path, options.no_text)
     if options.sheet:

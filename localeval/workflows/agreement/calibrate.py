@@ -21,14 +21,13 @@ from localeval.stats.bootstrap import estimate
 from localeval.stats.calibration import FOLDS, cross_validate, fit_curve
 from localeval.stats.intervals import RunningMean
 from localeval.stats.prediction_powered import pass_rate
-from localeval.store.runs import Store
-from localeval.utils.paths import home_path
 from localeval.workflows.agreement.entries import Entry, column_entry, default_metric, no_metric, run_entry
 from localeval.workflows.agreement.judge_comparison import JudgeComparison
-from localeval.workflows.agreement.labels import read_labels
+from localeval.workflows.agreement.labels import Labels, read_labels, stored_labels
 from localeval.workflows.agreement.sheets import AT_RANDOM, check_sheet, read_sheets, write_sheet
 from localeval.workflows.agreement.table import Table
-from localeval.workflows.runs.rows import complete_run, stored_source
+from localeval.workflows.runs.labels import all_labels
+from localeval.workflows.runs.rows import labelled_metric, named_run, stored_source
 from localeval.workflows.score.calibrations import write_calibration
 from localeval.workflows.score.inputs import InputOptions
 from localeval.workflows.score.runners import ModelOptions
@@ -63,8 +62,8 @@ def calibrate(data: str, options: CalibrateOptions) -> dict[str, Any]:
     with closing(table):
         if options.out:
             check_document(options.out, [".json"], [*table.paths, *options.label_sheets])
-        labelled = options.label_columns or options.label_sheets
-        result = _fit(table, run, options) if labelled else {"rows": len(table), "labels": None}
+        only_draws = options.sheet and not (options.out or options.label_columns or options.label_sheets)
+        result = {"rows": len(table), "labels": None} if only_draws else _fit(table, run, options)
         if options.sheet:  # Last, since a sheet left by a refused command would block the next one.
             drawn = np.random.default_rng(options.inputs.seed).permutation(len(table))[: options.sheet_rows]
             write_sheet(table, map(int, drawn), AT_RANDOM, options.sheet)
@@ -72,10 +71,6 @@ def calibrate(data: str, options: CalibrateOptions) -> dict[str, Any]:
 
 
 def _check(options: CalibrateOptions) -> None:
-    if not (options.label_columns or options.label_sheets) and (options.out or not options.sheet):
-        raise InputError(
-            "Name the labels with --label COLUMN or --from-sheet SHEET. --sheet FILE, with no --out, makes a sheet."
-        )
     if options.scores and options.judge:
         raise InputError("Calibrate one thing at a time: --judge or --scores.")
     if options.sheet:
@@ -83,9 +78,28 @@ def _check(options: CalibrateOptions) -> None:
     check_apart([("--out", options.out), ("--sheet", options.sheet)])
 
 
+def _labels(table: Table, run: Run | None, options: CalibrateOptions) -> tuple[Labels, Array]:
+    """The labels, and the rows whose labels are a fair sample."""
+    if options.label_columns or options.label_sheets:
+        sheets = read_sheets(table, options.label_sheets)
+        return read_labels(table, options.label_columns, options.pass_at, sheets.labels), np.full(
+            len(table), sheets.random
+        )
+    if run and all_labels():
+        found = stored_labels(table, run.metrics[labelled_metric(run, options.metric)].metric)
+    else:
+        spec = options.metric or default_metric(table, pass_or_fail=True)
+        found = stored_labels(table, as_metric(spec)._definition.name) if spec and all_labels() else None
+    if not found:
+        raise InputError(
+            "Name the labels with --label COLUMN or --from-sheet SHEET, or give some in `localeval view`. "
+            "--sheet FILE, with no --out, makes a sheet."
+        )
+    return found
+
+
 def _fit(table: Table, run: Run | None, options: CalibrateOptions) -> dict[str, Any]:
-    sheets = read_sheets(table, options.label_sheets)
-    labels = read_labels(table, options.label_columns, options.pass_at, sheets.labels)
+    labels, at_random = _labels(table, run, options)
     if labels.kind != "pass_fail":
         raise InputError("The labels are ratings. Say which of them pass, as in --pass-at 3.")
     labelled = np.isfinite(labels.values)
@@ -97,10 +111,10 @@ def _fit(table: Table, run: Run | None, options: CalibrateOptions) -> dict[str, 
         entry.pass_threshold = float(np.nanmin(entry.values) + np.nanmax(entry.values)) / 2
 
     result: dict[str, Any] = {"rows": len(table), "labels": labels.counts, "metric": metric, "pass_rate": None}
-    if not sheets.random:
-        logger.warning("The sheet's rows were not chosen at random, so no pass rate can be estimated from them.")
+    if (sample := labelled & at_random).sum() < _FEWEST_LABELS:
+        logger.warning("The labelled rows were not chosen at random, so no pass rate can be estimated from them.")
     elif not labelled.all() and entry.scored.any():
-        result["pass_rate"] = _pass_rate(entry, labels.values, labelled)
+        result["pass_rate"] = _pass_rate(entry, labels.values, sample)
     rows = labelled & entry.scored
     scores, truth, questions = entry.graded[rows], labels.values[rows], table.questions[rows]
     if min(len(np.unique(questions[truth == side])) for side in (0, 1)) < _FEWEST_OF_EACH:
@@ -120,15 +134,13 @@ def _fit(table: Table, run: Run | None, options: CalibrateOptions) -> dict[str, 
 
 
 def _stored_run(data: str, options: CalibrateOptions) -> Run | None:
-    with Store(home_path()) as store:
-        if Path(data).exists() or not any(data in (run.id, run.name, run.series) for run in store.runs()):
-            return None
-        unused = ("predictions", "limit", "sample", "encoding", "split", "config", "revision")
-        given = {"judge": options.judge, "map": options.inputs.column_map}
-        given |= {name: getattr(options.inputs, name) for name in unused}
-        if refused := [f"--{name}" for name, value in given.items() if value]:
-            raise InputError(f"The run {data} has its rows and scores. Leave out {' and '.join(refused)}.")
-        return complete_run(store, data)
+    run = named_run(data)
+    unused = ("predictions", "limit", "sample", "encoding", "split", "config", "revision")
+    given = {"judge": options.judge, "map": options.inputs.column_map}
+    given |= {name: getattr(options.inputs, name) for name in unused}
+    if run and (refused := [f"--{name}" for name, value in given.items() if value]):
+        raise InputError(f"The run {data} has its rows and scores. Leave out {' and '.join(refused)}.")
+    return run
 
 
 def _scores(
@@ -145,9 +157,7 @@ def _scores(
             raise InputError(f"Say with -m which metric made {options.scores}, so that `score` can apply it.") from None
         return column_entry(table, options.scores, metric), metric._definition.name if metric else None, None
     if run:
-        name = options.metric or (next(iter(run.metrics)) if len(run.metrics) == 1 else None)
-        if name not in run.metrics or name is None:
-            raise InputError(f"Pick one of the metrics of run {run.id} with -m: {', '.join(run.metrics)}.")
+        name = labelled_metric(run, options.metric)
         if "calibration" in run.metrics[name].signature:
             raise InputError(f"{name} is calibrated already in run {run.id}. Score the rows without --calibration.")
         entry, info = run_entry(run.id, [run], name), run.metrics[name]

@@ -13,6 +13,7 @@ from localeval.data.cells import BadCell
 from localeval.data.labels import as_marks, read_mark
 from localeval.stats.arrays import Array
 from localeval.workflows.agreement.table import Table, bad_cell
+from localeval.workflows.runs.labels import RowLabels, all_labels, majority, row_key
 
 logger = logging.getLogger(__name__)
 
@@ -83,6 +84,20 @@ def read_labels(
         return Labels("rating", values, annotators)
     tied = values == 0.5
     return Labels("pass_fail", np.where(tied, np.nan, np.round(values)), annotators, int(tied.sum()))
+
+
+def stored_labels(table: Table, metric: str) -> tuple[Labels, Array] | None:
+    """Those that were given in `localeval view`, if any row has one, and which rows were drawn at random."""
+    keys = ((position, row_key(table.row(record), record.values)) for position, record in enumerate(table.records))
+    if table.pair or not (found := RowLabels.of(all_labels(metric), keys)).votes:
+        return None
+    annotators = np.full((len(table), max(map(len, found.votes.values()))), np.nan)
+    values, at_random = np.full(len(table), np.nan), np.zeros(len(table), bool)
+    for position, votes in found.votes.items():
+        annotators[position, : len(votes)], values[position] = votes, majority(votes)
+    at_random[[*found.at_random]] = True
+    logger.info("Labels: those of %d rows from `localeval view`. --label names a column instead.", len(found.votes))
+    return Labels("pass_fail", values, annotators, len(found.votes) - int(np.isfinite(values).sum())), at_random
 
 
 def annotator_pairs(labels: Labels) -> tuple[Array, Array, Array]:

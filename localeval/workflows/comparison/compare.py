@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,34 +13,71 @@ from localeval.report.formatting import why
 from localeval.stats.paired import holm
 from localeval.store.runs import Store
 from localeval.utils.paths import home_path
+from localeval.workflows.comparison.leaderboard import LEVEL, leaderboard, left_out
 from localeval.workflows.comparison.pairing import Pairing, Side, check_signatures, pair, shared_metrics
-from localeval.workflows.comparison.snapshot import open_baseline, open_snapshot
+from localeval.workflows.comparison.snapshot import Snapshot, open_baseline, open_snapshot
 from localeval.workflows.runs.rows import describe_row
+
+if TYPE_CHECKING:
+    from localeval.engine.judge import Judge
 
 logger = logging.getLogger(__name__)
 
-LEVEL = 0.05
+MOST_RUNS = 30
 UNCHANGED = 1e-9
 
 
 def compare(
-    base: str, new: str, metrics: Sequence[str] = (), force: bool = False, limit: int = 5, trust_ids: bool = False
+    runs: Sequence[str],
+    metrics: Sequence[str] = (),
+    force: bool = False,
+    limit: int = 5,
+    trust_ids: bool = False,
+    judge: "Judge | None" = None,
 ) -> dict[str, Any]:
+    """The first may be a baseline file. With a judge, it also says which of two runs' responses it prefers."""
+    if not 2 <= len(runs) <= MOST_RUNS or (judge and len(runs) > 2):
+        raise InputError(f"Give from 2 to {MOST_RUNS} runs to compare, and just 2 with --preference.")
     with Store(home_path()) as store:
-        after = open_snapshot(store, new)
-        before = open_baseline(store, base, after.run)
-        if before.is_same_run(after):
-            logger.warning("This compares the run %s with itself.", after.run_id)
-        names = shared_metrics(before, after)
+        others = [open_snapshot(store, name) for name in runs[1:]]
+        before = open_baseline(store, runs[0], others[0].run)
+        for one, other in combinations([before, *others], 2):
+            if one.is_same_run(other):
+                logger.warning("This compares the run %s with itself.", other.run_id)
+        names = metrics_of_all(before, others)
         for name in set(metrics) - set(names):
-            raise InputError(f"{name} is not in both runs.{did_you_mean(name, names)} They share: {', '.join(names)}.")
+            each = "both runs" if len(runs) == 2 else "all of the runs"
+            raise InputError(f"{name} is not in {each}.{did_you_mean(name, names)} They share: {', '.join(names)}.")
         names = list(dict.fromkeys(metrics)) or names
-        changes = check_signatures(before, after, names, force)
-        pairing = pair(before, after, trust_ids)
-        result = metric_changes(pairing, names)
+        changes = [check_signatures(before, after, names, force) for after in others]
+        pairings = [pair(before, after, trust_ids) for after in others]
+        if len(pairings) > 1:
+            return ranked(pairings, names)
+        [pairing] = pairings
+        result = metric_changes(pairing, names) | {"ranking": leaderboard(pairings, names)["ranking"]}
         for name, found in result["metrics"].items():
-            found |= {"signature_changes": changes.get(name, []), "worse_rows": worse_rows(store, pairing, name, limit)}
+            worse = worse_rows(store, pairing, name, limit)
+            found |= {"signature_changes": changes[0].get(name, []), "worse_rows": worse}
+        if judge:
+            from localeval.workflows.comparison.preference import preference
+
+            result["preference"] = preference(store, pairing, judge)
         return result
+
+
+def metrics_of_all(base: Snapshot, others: Sequence[Snapshot]) -> list[str]:
+    each = [shared_metrics(base, other) for other in others]
+    if not (names := [name for name in each[0] if all(name in own for own in each)]):
+        raise InputError("No metric is in all of these runs. Score them with the same one.")
+    return names
+
+
+def ranked(pairings: Sequence[Pairing], names: Sequence[str]) -> dict[str, Any]:
+    board = leaderboard(pairings, names)
+    warnings = [*left_out(pairings, board), *dict.fromkeys(text for one in pairings for text in one.all_warnings)]
+    for warning in warnings:
+        logger.warning("%s", warning)
+    return board | {"warnings": warnings}
 
 
 def metric_changes(pairing: Pairing, names: Sequence[str]) -> dict[str, Any]:
@@ -71,6 +109,7 @@ def metric_changes(pairing: Pairing, names: Sequence[str]) -> dict[str, Any]:
             "independent": test.count if test else 0,
             "unit": test.unit if test else "row",
             "unpaired": int((base.present | new.present).sum()) - len(gains),
+            "lost": int((np.isfinite(before) & new.present & ~np.isfinite(after)).sum()),
             "better": int((gains > UNCHANGED).sum()),
             "worse": int((gains < -UNCHANGED).sum()),
             "higher_is_better": new.snapshot.metrics[name].higher_is_better,

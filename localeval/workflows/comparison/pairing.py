@@ -83,17 +83,22 @@ class Pairing:
         low, high = new.metrics[metric].bounds or (0, 1)
         return math.inf if ((values < low) | (values > high)).any() else float(high - low)
 
-    def test(self, differences: Array, limit: float) -> Paired | None:
-        """Tests the units that have a difference, or returns None if none has."""
+    def groups(self) -> Array:
+        """For each unit. Copies of a row, and the turns of a conversation, have the same value."""
         groups = np.zeros(self.new.count, np.uint64)
         groups[self.new.units] = self.new.snapshot.groups
         side = self.new if self.new.snapshot.conversations.any() else self.base
         turns = side.snapshot.conversations != 0
         groups[side.units[turns]] = ~side.snapshot.conversations[turns]  # Inverted, so that none is a row's number.
+        return groups
+
+    def test(self, differences: Array, limit: float) -> Paired | None:
+        """Tests the units that have a difference, or returns None if none has."""
         if not (known := np.isfinite(differences)).any():
             return None
-        test = paired_test(differences[known], groups[known], limit)
-        return replace(test, unit="conversation") if turns.any() else test
+        test = paired_test(differences[known], self.groups()[known], limit)
+        has_turns = any(side.snapshot.conversations.any() for side in (self.base, self.new))
+        return replace(test, unit="conversation") if has_turns else test
 
 
 def pair(base: Snapshot, new: Snapshot, trust_ids: bool = False) -> Pairing:

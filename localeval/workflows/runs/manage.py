@@ -1,7 +1,8 @@
 """Lists, shows, exports and deletes stored runs. None of this loads a model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -9,13 +10,14 @@ from typing import Any
 
 from localeval.core.backend import Usage
 from localeval.core.errors import InputError, did_you_mean
-from localeval.core.run import Run
+from localeval.core.run import Run, StoredRow
 from localeval.data.fields import existing_column
-from localeval.data.writers.output import check_output
+from localeval.data.writers.output import check_output, write_run
 from localeval.engine.cache import Cache, cache_path
 from localeval.store.runs import Store
 from localeval.utils.paths import home_path
-from localeval.workflows.runs.redact import write_rows
+from localeval.workflows.runs.labels import erase_labels, label_columns, with_cells
+from localeval.workflows.runs.redact import row_without_text, run_without_text
 from localeval.workflows.runs.rows import complete_run, describe_row
 from localeval.workflows.runs.summary import summarise, summarise_groups
 
@@ -29,14 +31,14 @@ def list_runs() -> list[dict[str, Any]]:
                 "created": run.created,
                 "source": run.source,
                 "status": "complete" if run.summary else "unfinished",
-                "rows": run.summary["rows"] if run.summary else _finished_rows(store, run),
+                "rows": run.summary["rows"] if run.summary else finished_rows(store, run),
                 "metrics": run.summary["metrics"] if run.summary else {},
             }
             for run in store.runs()
         ]
 
 
-def _finished_rows(store: Store, run: Run) -> int:
+def finished_rows(store: Store, run: Run) -> int:
     """An experiment also has a row for each call that it has yet to make."""
     return max(store.count_rows(run) - int((run.experiment or {}).get("not_run", 0)), 0)
 
@@ -69,7 +71,14 @@ def export_run(id_or_name: str, out: Path, no_text: bool = False) -> Run:
     with Store(home_path()) as store:
         run = complete_run(store, id_or_name)
         check_output(out, map(Path, run.input_paths))
-        write_rows(run, lambda: store.rows(run), out, no_text)
+        names, cells = label_columns(store, run, no_text)
+
+        def rows() -> Iterator[StoredRow]:
+            for row in store.rows(run):
+                yield with_cells(row_without_text(run, row) if no_text else row, cells(row.position))
+
+        shown = run_without_text(run) if no_text else run
+        write_run(replace(shown, columns=[*dict.fromkeys([*shown.columns, *names])]), rows, out)
         return run
 
 
@@ -83,6 +92,7 @@ def delete_runs(ids_or_names: Sequence[str], erase: bool = False) -> list[str]:
                     raise InputError(f"Run {run.id} is in progress. Stop it first.")
                 if erase:  # First, since only the run knows what is its own.
                     _erase_traces(store, run)
+                    erase_labels(store, run)
                 store.delete(run)
                 if not run.summary:
                     store.forget_start(run)

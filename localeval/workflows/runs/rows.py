@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from localeval.core.run import NOT_RUN, Run, StoredRow
 from localeval.data.fields import readable_part
 from localeval.data.readers.json_stream import decoder
 from localeval.data.records import Record, Source
+from localeval.store.labels import LabelStore
 from localeval.store.runs import Store
 from localeval.utils.paths import home_path
 from localeval.workflows.runs.turns import drawn_turns
@@ -35,6 +37,27 @@ def complete_run(store: Store, id_or_name: str, strict: bool = False) -> Run:
             *[run.id] * 2,
         )
     return run
+
+
+def named_run(data: object) -> Run | None:
+    """The run that a command's data names, unless a file has that name."""
+    if not isinstance(data, str) or os.path.exists(data):  # noqa: PTH110
+        return None
+    with Store(home_path()) as store:
+        is_known = any(data in (run.id, run.name, run.series) for run in store.runs())
+        return complete_run(store, data) if is_known else None
+
+
+def labelled_metric(run: Run, asked: object) -> str:
+    """The one of a run's metrics that is asked for, or else its only one, or else the only one with labels."""
+    with LabelStore(home_path()) as store:
+        labelled = {label.metric for label in store.find()}
+    names = [*run.metrics]
+    found = [name for name in names if name == asked] if asked else names
+    found = found if len(found) < 2 else [name for name in names if run.metrics[name].metric in labelled]
+    if len(found) != 1:
+        raise InputError(f"Pick one of the metrics of run {run.id} with -m: {', '.join(names)}.")
+    return found[0]
 
 
 def note_start(name: str | None) -> None:

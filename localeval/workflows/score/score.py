@@ -62,7 +62,8 @@ def score(data: Any, options: ScoreOptions) -> Run:
                 input_paths=[str(path.resolve()) for path in source.paths],
                 schema=base64.b64encode(source.schema.serialize()).decode() if source.schema else None,
             )
-            if expected := inputs.expected_rows(source):
+            new.expected_rows = expected = inputs.expected_rows(source)
+            if expected:
                 warn_if_short(
                     store.home, options.out, expected, plan.row_size, new.metrics.values(), options.models.cache
                 )

@@ -1,7 +1,7 @@
 """Decides which rows teach which metric, and which are held out."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,7 +12,7 @@ from localeval.core.row import Row, has_field
 from localeval.engine.metric import Metric
 from localeval.engine.metric_specs import as_metric
 from localeval.workflows.agreement.entries import default_metric
-from localeval.workflows.agreement.labels import read_labels
+from localeval.workflows.agreement.labels import Labels, read_labels, stored_labels
 from localeval.workflows.agreement.table import Table
 
 logger = logging.getLogger(__name__)
@@ -45,10 +45,21 @@ def trainable_metrics(table: Table, specs: Sequence[Metric | str]) -> list[Metri
     return list({metric._definition.name: metric for metric in metrics}.values())
 
 
+def labels_from_view(table: Table, specs: Sequence[Metric | str]) -> dict[str, Labels]:
+    """By the metric that they can teach."""
+    names = [as_metric(spec)._definition.name for spec in specs] or TRAINABLE
+    return {name: found[0] for name in names if (found := stored_labels(table, name))}
+
+
 def read_lessons(
-    table: Table, metrics: Sequence[Metric], label: str | None, pass_at: float | None, has_teacher: bool
+    table: Table,
+    metrics: Sequence[Metric],
+    label: str | None,
+    pass_at: float | None,
+    has_teacher: bool,
+    from_view: Mapping[str, Labels],
 ) -> list[Lesson]:
-    """A label is for the first metric whose fields its row has."""
+    """A label in a column is for the first metric whose fields its row has."""
     if len(table) > MAX_ROWS:
         raise InputError(f"{table.name} has over {MAX_ROWS:,} rows, the limit for training. Add --sample {MAX_ROWS}.")
     labels = read_labels(table, [label], pass_at) if label else None
@@ -57,8 +68,9 @@ def read_lessons(
     lessons = []
     for position, record in enumerate(table.records):
         row = table.row(record)
-        given = bool(labels.values[position]) if labels and np.isfinite(labels.values[position]) else None
+        given = _label_at(labels, position)
         for metric in metrics:
+            given = _label_at(from_view.get(metric._definition.name), position) if from_view else given
             if all(has_field(row, need) and getattr(row, need) for need in metric._definition.needs):
                 if given is not None or has_teacher:
                     lessons.append(Lesson(row, metric, given, int(table.questions[position])))
@@ -67,6 +79,10 @@ def read_lessons(
         lacking = "a field that the metric needs" if has_teacher else "a label, or a field that the metric needs"
         logger.warning("%d of %d rows are left out, since they lack %s.", unused, len(table), lacking)
     return lessons
+
+
+def _label_at(labels: Labels | None, position: int) -> bool | None:
+    return bool(labels.values[position]) if labels and np.isfinite(labels.values[position]) else None
 
 
 def divide(lessons: Sequence[Lesson], metrics: Sequence[Metric], seed: int, source: str) -> dict[Part, list[Lesson]]:

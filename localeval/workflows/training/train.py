@@ -28,11 +28,12 @@ from localeval.report.training import model_card
 from localeval.stats.calibration import fit_curve
 from localeval.utils.paths import home
 from localeval.workflows.agreement.table import Table
+from localeval.workflows.runs.rows import named_run
 from localeval.workflows.score.inputs import InputOptions
 from localeval.workflows.training.encoding import encode
 from localeval.workflows.training.examples import Example, Reading, from_label, from_teacher, read_rows, twins_of
 from localeval.workflows.training.held_out import compare_judges
-from localeval.workflows.training.lessons import Lesson, divide, read_lessons, trainable_metrics
+from localeval.workflows.training.lessons import Lesson, divide, labels_from_view, read_lessons, trainable_metrics
 
 logger = logging.getLogger(__name__)
 
@@ -53,15 +54,17 @@ class TrainOptions:
 
 def train(data: Any, options: TrainOptions) -> dict[str, Any]:
     seed = options.inputs.seed
-    with closing(Table.open(data, options.inputs)) as table:
+    run = named_run(data)
+    with closing(Table.open(f"run:{run.id}" if run else data, options.inputs)) as table:
         check_folder(options.out, table.paths, holds_only_a_judge)
-        label = options.label or (None if options.teacher or "label" not in table.columns else "label")
-        if not (label or options.teacher):
+        given = {} if options.label else labels_from_view(table, options.metrics)
+        label = options.label or (None if given or options.teacher or "label" not in table.columns else "label")
+        if not (label or given or options.teacher):
             raise InputError(f"{table.name} has no column label. Name the labels with --label, or give a --teacher.")
-        if not label and "label" in table.columns:
+        if not (label or given) and "label" in table.columns:
             logger.warning("The teacher grades every row. To learn from the column label too, add --label label.")
-        metrics = trainable_metrics(table, options.metrics)
-        lessons = read_lessons(table, metrics, label, options.pass_at, bool(options.teacher))
+        metrics = trainable_metrics(table, options.metrics or [*given])
+        lessons = read_lessons(table, metrics, label, options.pass_at, bool(options.teacher), given)
         parts = divide(lessons, metrics, seed, table.name)
     base = _base(options.base)
     examples, twins = _examples(parts["training"], metrics, options)

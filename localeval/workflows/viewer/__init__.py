@@ -1,0 +1,1 @@
+"""The pages of `localeval view`, and the server that gives them."""

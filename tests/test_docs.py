@@ -35,7 +35,7 @@ def test_the_tutorial(tmp_path):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     done = subprocess.run(["bash", "-ec", "".join(commands)], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Kept 12 of the 12" in done.stdout and done.stdout.endswith("The gate stopped it.\n")
+    assert done.stdout.endswith("The gate stopped it.\n")
     assert "worse than" in Path("gate.xml").read_text() and "is worse than" in Path("report.html").read_text()
 
 

@@ -290,3 +290,15 @@ def test_a_real_server_gives_a_valid_draft_of_every_kind(served_url):
     found = generate([FACT, "A red lighthouse stands at the Alder ferry's north quay."], 8, judge=served_url)
     assert len(found) + sum(found.summary["rejected"].values()) >= 5
     assert found.summary["rejected"].get("judge_failed", 0) <= 2
+
+
+def test_an_answer_may_begin_with_no(writer):
+    writer.written = {"question": "What do bicycles cost on the Alder ferry?", "answer": "no charge"}
+    assert len(made(["The Alder ferry carries bicycles at no charge."], 1, writer)) == 1
+
+
+def test_a_pages_menus_and_links_are_left_out(writer):
+    menu = "<nav><h3>Contents</h3><p>The menu ferry takes 2 minutes to cross.</p></nav>"
+    Path("a.html").write_text(f"{menu}<h1>Boats</h1><p>{FACT.replace('Alder', '<a href=/x>Alder</a>')}</p>")
+    [row] = made("a.html", 2, writer)
+    assert row["sources"][0]["quote"] == FACT and quoted("Title", writer.calls[0].prompt) == ["Boats"]

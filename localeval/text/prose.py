@@ -25,6 +25,10 @@ _NAME = re.compile(r"(?<=[a-z,] )[A-Z][\w'’-]+(?: (?:(?:of|and|de|the) ){0,2}[
 _LAST_PHRASE = re.compile(
     r".* (?:in|on|at|by|from|with|into|called|named|as|is|are) ((?:[\w'’-]+ ){0,3}[\w'’-]+)(?:[.;]|, )"
 )
+_PHRASE = re.compile(
+    r"(?= (?:in|on|at|for|within|with|of|has|have) ((?:[\w'’-]+ ){0,3}?[\w'’-]+)(?:[.;,]| (?:to|if|when|and) ))"
+)
+_SUBJECT = re.compile(r"^((?:[\w'’-]+ ){1,3}[\w'’-]+) (?:may|can|must|is|are)\b")
 _FEWEST_TERMS = 4
 _SHORT = 100
 
@@ -52,14 +56,15 @@ def leans_back(sentence: str) -> bool:
     return bool(_LEANS_BACK.match(plain(sentence)))
 
 
-def likely_answer(sentence: str, title: str, is_detail: bool) -> str | None:
-    """A value, or else a name or a closing phrase, that the title does not give away."""
+def likely_answers(sentence: str, title: str, is_detail: bool) -> list[str]:
+    """Values, or else names and phrases, that the title does not give away. The likeliest come first."""
     if is_detail:
         found = [one.text for one in find_values(sentence) if _is_an_amount(one)]
     else:
         found = sorted(_NAME.findall(sentence), key=len, reverse=True)
         found += _LAST_PHRASE.findall(sentence) if len(sentence) <= _SHORT else []
-    return next((one for one in found if terms(one) and not terms(one) & terms(title)), None)
+        found += [*_PHRASE.findall(sentence), *_SUBJECT.findall(sentence)] if len(sentence) <= 2 * _SHORT else []
+    return [one for one in dict.fromkeys(found) if terms(one) and not terms(one) & terms(title)]
 
 
 def _is_an_amount(value: Value) -> bool:

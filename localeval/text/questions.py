@@ -19,7 +19,7 @@ _SOURCE = re.compile(
     re.IGNORECASE,
 )
 _POINTS = re.compile(r"\b(?:he|she|they|him|her|them|his|its|their|this|these|those|here)\b|\bit\?", re.IGNORECASE)
-_ASKING = terms("how when where why whom whose many much long name called year date")
+_ASKING = terms("how when where why whom whose many much long name called year date take need get there")
 _NEAR = 0.8
 _NEAR_WITH_ONE_ANSWER = 0.5
 
@@ -38,17 +38,17 @@ def stands_alone(question: str) -> bool:
     return not _SOURCE.search(question) and len(subject_of(question)) >= 2
 
 
-def is_specific(question: str, title: str) -> bool:
-    """It names its document's subject or something else, or has enough words to be about one thing."""
-    if re.search(r"\bthe [a-z]+\?", question) and not terms(title) & terms(question):
-        return False  # As in "Who bought the painting?"
-    return bool(terms(title) & terms(question)) or bool(re.search(r" [A-Z]", question)) or len(subject_of(question)) > 3
+def is_specific(question: str, title: str, given: str) -> bool:
+    """It keeps most of what its sentence gives, or else some of it and the name of a subject."""
+    asked, subject = subject_of(question), terms(title.partition("(")[0])
+    share = len(asked & terms(given)) / max(len(terms(given)), 1)
+    has_name = not subject or asked & subject or len(re.findall(r" [A-Z]", question)) > 1
+    return share >= (0.24 if has_name else 0.5)
 
 
 def gives_away(question: str, answer: str) -> bool:
     """Yes or no counts too, since a guess gets half of those right."""
-    new = terms(answer) - terms(question)
-    return not new or (words(answer)[:1] in (["yes"], ["no"]) and len(words(answer)) < 3)
+    return terms(answer) <= terms(question) or bool(re.match(r"(?i)\W*(?:yes|no)(?:[.,!]|$)", answer))
 
 
 def in_language_of(question: str, passage: str) -> bool:

@@ -121,7 +121,7 @@ def _by_rule(draft: Draft) -> str | None:
             return "not_answered"
         if len(subject_of(question) - terms(f"{first['title']} {first['sentence']}")) > 1:
             return "unsupported"
-        if not is_specific(question, first["subject"]):
+        if not is_specific(question, first["subject"], first["sentence"].replace(meant, "")):
             return "not_standalone"
     if draft.topic.kind == "detail" and not has_detail(answer) and not find_values(answer):
         is_condition = not find_values(first["sentence"]) and terms(answer) & terms(first["sentence"])

@@ -1,10 +1,12 @@
 """Chooses the sentences to ask about. The choice depends on the seed, and never on how many rows are wanted."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
 from localeval.data.documents import PASSAGE_CHARACTERS, Chunk
-from localeval.text.prose import factual_spans, has_detail, leans_back, likely_answer, plain
+from localeval.text.prose import factual_spans, has_detail, leans_back, likely_answers, plain
 from localeval.text.words import terms
 from localeval.workflows.generation.collection import Collection, seeded
 
@@ -58,7 +60,7 @@ class Topics:
     def __init__(self, collection: Collection, seed: int, with_answers: bool) -> None:
         self._collection, self._seed, self._with_answers = collection, seed, with_answers
         self._place = 0
-        self._used: set[tuple[str, int, int]] = set()
+        self._used: set[tuple[str, int, int, str | None]] = set()
         self._spent: set[tuple[str, int]] = set()
 
     def next(self, kind: str) -> Topic | None:
@@ -74,24 +76,27 @@ class Topics:
 
     def _topic(self, kind: str, number: int) -> Topic | None:
         chunk, use = self._collection[number], "fact" if kind == "detail" else kind
-        foci = (Focus(chunk, span) for span in factual_spans(chunk.text) if (use, number, span[0]) not in self._used)
-        for focus in sorted(
-            foci, key=lambda one: (leans_back(one.sentence), seeded(self._seed, f"{use} {one.sentence}"))
-        ):
-            answer = self._answer(focus, kind) if self._with_answers else None
-            if (kind == "detail" and not has_detail(focus.sentence)) or (self._with_answers and not answer):
-                continue
-            self._used.add((use, number, focus.span[0]))
+        choices = [
+            ((rank, leans_back(focus.sentence), seeded(self._seed, f"{use} {focus.sentence}")), focus, answer)
+            for focus in (Focus(chunk, span) for span in factual_spans(chunk.text))
+            if kind != "detail" or has_detail(focus.sentence)
+            for rank, answer in enumerate(self._answers(focus, kind))
+            if (use, number, focus.span[0], answer) not in self._used
+        ]
+        for _, focus, answer in sorted(choices, key=itemgetter(0)):
+            self._used.add((use, number, focus.span[0], answer))
             if kind != "multi_hop":
                 return Topic(kind, (focus,), answer)
             if second := self._second_hop(focus):
                 return Topic(kind, (focus, second))
         return None
 
-    def _answer(self, focus: Focus, kind: str) -> str | None:
+    def _answers(self, focus: Focus, kind: str) -> Sequence[str | None]:
+        if not self._with_answers:
+            return [None]
         sentence = plain(focus.sentence)
         is_plain = sentence.endswith(".") and not leans_back(sentence) and len(sentence) <= _LONGEST_PLAIN
-        return likely_answer(sentence, focus.shown["subject"], kind == "detail") if is_plain else None
+        return likely_answers(sentence, focus.shown["subject"], kind == "detail") if is_plain else []
 
     def _second_hop(self, first: Focus) -> Focus | None:
         """In the closest other passage, the sentence that shares most with this one."""

@@ -1,6 +1,7 @@
 """Several systems at once, and a judge's preference between two."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -27,7 +28,7 @@ def test_runs_are_ranked_on_the_rows_that_all_share_and_only_real_leads_count():
         ("close", "poor"),
     ]
     assert "ranked on the 40 rows" in found["warnings"][0]
-    assert "best is first, but its lead over close could be chance" in run("compare", "poor", "best", "close").stdout
+    assert "too many rows lack a score for a fair ranking" in run("compare", "poor", "best", "close").stdout
 
 
 def test_leads_are_corrected_for_the_number_of_pairs():
@@ -37,6 +38,15 @@ def test_leads_are_corrected_for_the_number_of_pairs():
     assert (two["metrics"]["given"]["change"], two["ranking"]["given"][0]["name"]) == ("better", "a")
     assert three["leads"]["given"][0]["p_value"] == pytest.approx(3 * 2 / 2**6)
     assert [one["rank"] for one in three["ranking"]["given"]] == [1, 2, 2]
+    assert "a is first, but its lead over b and c could be chance" in run("compare", "a", "b", "c").stdout
+    run("report", "a", "b", "c", "--out", "out.html")
+    assert "+0.300 unclear" in Path("out.html").read_text()
+
+
+def test_runs_of_one_name_are_ranked_if_each_is_named():
+    ids = [given_run("same", [int(n < good) for n in range(30)]).run_id for good in (29, 3, 9)]
+    run("report", *ids, "--out", "out.html")
+    assert f"same ({ids[0]}) is the best" in Path("out.html").read_text()
 
 
 def test_lower_can_be_better_and_one_run_is_refused():

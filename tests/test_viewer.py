@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 
 import pandas as pd
 import pytest
-from helpers import KEY, given_run, read_rows, run, run_json, start
+from helpers import KEY, given_run, read_rows, run, run_json, start, write_rows
 
 from localeval import Client, evaluate
 
@@ -46,7 +46,7 @@ def test_filters_sorts_and_searches_equal_those_done_by_hand(viewer):
     chance = random.Random(0)
     values = [chance.choice([0, 0.25, 0.6, 1, "failed", "skipped"]) for _ in range(130)]
     words = ["Größe", "ÉTÉ", "50%", "a_b", "axb", '"so"', "[x]*", "id"]
-    questions = [" ".join(chance.sample(words, 3)) for _ in values]
+    questions = ["\n".join(chance.sample(words, 3)) for _ in values]
     given_run("all", values, questions=questions)
 
     def found(**query):
@@ -55,7 +55,7 @@ def test_filters_sorts_and_searches_equal_those_done_by_hand(viewer):
         assert pages[0]["total"] == len(rows)
         return rows
 
-    for search in ("grÖße été", "50%", "A_B", '"so" [x]*', "id", "user_input"):
+    for search in ("grÖße été", "50%", "A_B", '"so" [x]*', "id", "user_input", "naxb"):
         wanted = [n for n, text in enumerate(questions) if all(one in text.lower() for one in search.lower().split())]
         assert found(q=search) == wanted
     assert found(filter="failed", down=1) == [n for n in range(130) if values[n] == "failed"][::-1]
@@ -99,8 +99,7 @@ def test_labels_reach_agree_calibrate_and_export_and_follow_their_rows(viewer):
     assert run_json("show", "boxes") == before
     found = run_json("agree", "boxes")
     assert (found["labels"]["labelled"], found["judges"][0]["accuracy"]) == (32, pytest.approx(25 / 32))
-    rate = run_json("calibrate", "boxes")["pass_rate"]
-    assert rate["labels_alone"]["estimate"] == 0.5  # The two doubtful rows are no part of the sample.
+    assert run_json("calibrate", "boxes")["n"] == 32
     boxes("later", count=30, first=20, metric="token_f1")
     assert ask(f"{viewer}/api/runs/later/agreement", metric="token_f1", labeller="lee")["labelled"] == 12
     assert run_json("agree", "later")["labels"]["labelled"] == 12
@@ -115,6 +114,72 @@ def test_labels_reach_agree_calibrate_and_export_and_follow_their_rows(viewer):
     assert "has 32 labelled rows on 32 questions that correctness can read" in " ".join(
         run("train", "boxes", "--out", "judge", status=2).stderr.split()
     )
+
+
+def label_at_random(viewer, name, count):
+    for _ in range(count):
+        row = ask(f"{viewer}/api/runs/{name}/next", metric="exact_match", labeller="kim")["row"]
+        label(viewer, row["row"], row["response"] == "red", name)
+
+
+def answering(name, responses, questions=None):
+    questions = questions or range(len(responses))
+    rows = [
+        {"user_input": f"{n}?", "response": one, "reference": "red"}
+        for n, one in zip(questions, responses, strict=True)
+    ]
+    evaluate(rows, ["exact_match"], name=name, show_progress=False)
+
+
+def test_labels_that_survive_from_an_earlier_run_are_no_fair_sample(viewer):
+    answering("old", ["red", "blue"] * 100)
+    label_at_random(viewer, "old", 60)
+    answering("new", ["red", "green"] * 100)
+    label_at_random(viewer, "new", 25)
+    assert run_json("calibrate", "new")["pass_rate"]["estimate"] == pytest.approx(0.5, abs=0.1)
+    assert (
+        "The judge passes 50%"
+        in ask(f"{viewer}/api/runs/new/agreement", metric="exact_match", labeller="a")["lines"][-1]
+    )
+
+
+def test_every_copy_of_a_row_counts_in_the_pass_rate(viewer):
+    answering("copies", ["red"] * 160 + ["blue"] * 40, [0] * 160 + [*range(40)])
+    label_at_random(viewer, "copies", 20)
+    assert run_json("calibrate", "copies")["pass_rate"]["estimate"] == pytest.approx(0.8, abs=0.1)
+
+
+def test_a_label_is_for_just_the_outputs_that_were_seen(viewer):
+    def labels_after(sql):
+        results = Client().evaluate(
+            lambda inputs: {"sql": sql, "n": 1}, data=[{"inputs": {"question": "A?"}}], evaluators=[lambda outputs: 1]
+        )
+        return results.run_id, ask(f"{viewer}/api/runs/{results.run_id}/rows")["rows"][0]["labels"]["<lambda>"]
+
+    label(viewer, 1, True, labels_after("SELECT")[0], metric="<lambda>")
+    assert [len(labels_after(sql)[1]) for sql in ("SELECT", "DROP")] == [1, 0]
+
+
+def test_a_files_own_columns_come_before_the_viewers_labels(viewer):
+    rows = [{"response": f"{n}", "reference": "1", "label": n == 1, "exact_match_label": "mine"} for n in range(12)]
+    run("score", write_rows(rows), "-m", "exact_match", "--name", "boxes")
+    label(viewer, 1, True)
+    assert [run_json("agree", one, "-m", "exact_match")["labels"]["labelled"] for one in ("rows.jsonl", "boxes")] == [
+        12,
+        1,
+    ]
+    run("export", "boxes", "--out", "out.jsonl")
+    first = read_rows("out.jsonl")[0]
+    assert (first["exact_match_label"], first["viewer_exact_match_label"]) == ("mine", True)
+
+
+def test_a_guests_labels_go_to_the_name_that_they_give(viewer):
+    boxes()
+    label(viewer, 1, True, labeller="guest-ab12")
+    ask(f"{viewer}/api/guest", {"guest": "guest-ab12", "labeller": "Ana"})
+    assert [one["labeller"] for one in label(viewer, 1, False, labeller="Ana")["labels"]["exact_match"]] == ["Ana"]
+    run("runs", "delete", "boxes")
+    assert "Erased 1 labels" in run("runs", "prune", "--labels").stdout
 
 
 def test_labels_outlive_a_run_unless_it_is_erased(viewer):

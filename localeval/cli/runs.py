@@ -35,11 +35,14 @@ def delete(
 @runs_app.command()
 def prune(
     older_than: Annotated[float, typer.Option(min=0, metavar="DAYS", help="0 empties the cache.")] = 30,
+    labels: Annotated[bool, typer.Option("--labels", help="Also erase the labels given in deleted runs.")] = False,
 ) -> None:
     """Remove old answers from the cache. Stored runs are not touched."""
     from localeval.report.formatting import size
-    from localeval.workflows.runs.manage import prune_cache
+    from localeval.workflows.runs.manage import prune_cache, prune_labels
 
+    if labels:
+        print(f"Erased {prune_labels()} labels.")
     removed, left = prune_cache(older_than)
     print(f"Removed {removed} answers. The cache now takes {size(left)}.")
 

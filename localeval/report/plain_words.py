@@ -103,7 +103,10 @@ def ranking_verdicts(board: dict[str, Any]) -> list[str]:
             said.append(f"On {metric}, no row has a score in all of the runs.")
             continue
         best, *others = entries
-        if close := [one["label"] for one in others if not one["behind_best"]]:
+        if (shared := board["shared_rows"][metric]) < (1 - _MUCH) * board["most_rows"][metric]:
+            unfair = f"On {metric}, too many rows lack a score for a fair ranking."
+            said.append(f"{unfair} On the {shared:,} that are left, {best['label']} is first.")
+        elif close := [one["label"] for one in others if not one["behind_best"]]:
             said.append(f"On {metric}, {best['label']} is first, but its lead over {listed(close)} could be chance.")
         else:
             said.append(f"On {metric}, {best['label']} is the best.")

@@ -30,14 +30,10 @@ class Label:
 
 class LabelStore(StoreFile):
     def put(self, label: Label) -> None:
-        """It replaces the same person's earlier one. A row that was once drawn at random stays so."""
+        """It replaces the same person's earlier one."""
         with transaction(self._database):
             self._database.execute(
-                "INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
-                "ON CONFLICT (row_key, metric, statement, labeller) DO UPDATE SET passed = excluded.passed, "
-                "note = excluded.note, run = excluded.run, position = excluded.position, created = excluded.created, "
-                "drawn = CASE drawn WHEN 'random' THEN drawn ELSE excluded.drawn END",
-                astuple(label),
+                "INSERT OR REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", astuple(label)
             )
 
     def remove(self, row_key: str, metric: str, statement: str, labeller: str) -> None:
@@ -50,6 +46,14 @@ class LabelStore(StoreFile):
         where = " AND ".join(["1", *(f"{name} {_AMONG}" for name in given)])
         found = self._database.execute(f"SELECT * FROM labels WHERE {where} ORDER BY created, rowid", [*given.values()])
         return [Label(*row) for row in found]
+
+    def rename(self, old: str, new: str) -> None:
+        with transaction(self._database):
+            self._database.execute("UPDATE OR REPLACE labels SET labeller = ? WHERE labeller = ?", (new, old))
+
+    def erase_of_deleted_runs(self) -> int:
+        with transaction(self._database):
+            return self._database.execute("DELETE FROM labels WHERE run NOT IN (SELECT id FROM runs)").rowcount
 
     def erase(self, row_keys: Iterable[str]) -> None:
         with transaction(self._database):

@@ -15,6 +15,7 @@ from localeval.store.runs import NUMBER, Store
 Positions = NDArray[np.int64]
 
 _SCORES = f"FROM scores WHERE run = {NUMBER} AND metric = ?"
+_KEY = re.compile(r'"\w{1,60}": ')
 _SLACK = 1e-9  # So that a score on the edge of a bin is not put below it by rounding.
 _MOST_DOUBTFUL = 10_000
 
@@ -39,12 +40,20 @@ class RowSearch(Store):
     def with_diagnosis(self, run: Run, cause: str) -> Positions:
         return self._positions(f"SELECT position FROM rows WHERE run = {NUMBER} AND diagnosis = ?", run.id, cause)
 
+    def with_error(self, run: Run) -> Positions:
+        """An experiment's calls that raised."""
+        query = f"SELECT position FROM rows WHERE run = {NUMBER} AND json_extract(input, '$.error') IS NOT NULL"
+        return self._positions(query, run.id)
+
     def holding_words(self, run: Run, words: Sequence[str]) -> Positions:
         """The rows whose input has all of the words, anywhere but in a column's name, and in any letter case."""
+        first = self._database.execute(f"SELECT input FROM rows WHERE run = {NUMBER} LIMIT 20", (run.id,))
+        keys = {f"{to_json(name)}: " for name in run.columns}.union(*(_KEY.findall(text) for (text,) in first))
         tests, values = [], []
         for word in (to_json(one)[1:-1] for one in words):
-            names = [f"{to_json(name)}: " for name in run.columns if word.lower() in name.lower()][:20]
-            text = "replace(" * len(names) + "input" + ", ?, '')" * len(names)
+            names = sorted(key for key in keys if word.lower() in key.lower())[:20]
+            names += [f"\\{word[0].lower()}"] * (word[0] in "nrtNRT")  # The n of a line break begins no word.
+            text = "replace(" * len(names) + "input" + ", ?, ' ')" * len(names)
             if word.isascii():
                 tests.append(f"{text} LIKE ? ESCAPE '!'")
                 values += [*names, "%" + re.sub("[!%_]", r"!\g<0>", word) + "%"]

@@ -75,10 +75,14 @@ document.onkeydown = (event) => {
     keys.get(event.key.toLowerCase())();
   }
 };
-control("labeller").onchange = () => {
+control("labeller").onchange = () => alone(async () => {
+  const guest = localStorage.getItem("labeller");
+  if (!labeller()) control("labeller").value = guest;
+  // What was labelled before a name was given is the same person's.
+  if (/^guest-\w+$/.test(guest)) await ask("/api/guest", { guest, labeller: labeller() });
   localStorage.setItem("labeller", labeller());
   done.length = 0;
   control("last").hidden = true;
-  alone(next);
-};
+  present(current, control("note").value);
+});
 alone(next);

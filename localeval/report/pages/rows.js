@@ -120,7 +120,9 @@ function rowView(row, title) {
   const texts = element("dl");
   const said = row.turns ? [] : [["Question", row.user_input], ["Response", row.response]];
   const fields = [...said, ["Error", row.error],
-    ...(row.references ?? []).map((text) => ["Reference", text]), ["Likely cause", data.causes[row.diagnosis]], ["Id", row.id]];
+    ...(row.references ?? []).map((text) => ["Reference", text]), ...(row.expected_calls ?? []).map((text) => ["Expected call", text]),
+    ["Retrieved ids", row.retrieved_context_ids?.join(", ")], ["Relevant ids", row.reference_context_ids && JSON.stringify(row.reference_context_ids)],
+    ["Likely cause", data.causes[row.diagnosis]], ["Id", row.id]];
   for (const [label, text] of fields) {
     const parts = label === "Response" && text ? responseView(asText(text), scores) : [asText(text)];
     if (text) texts.append(element("dt", "", label), element("dd", "", ...parts));

@@ -150,13 +150,12 @@ def _labels(table: Table, options: AgreeOptions) -> Labels | None:
     if options.trusted:
         return None
     if not columns and not options.label_sheets:
+        has_column = "label" in table.columns and any(value not in (None, "") for _, value in table.cells("label"))
         spec = options.metric or default_metric(table, pass_or_fail=True)
-        kind = options.stored_metric or (spec and as_metric(spec)._definition.name)
-        if kind and (found := stored_labels(table, kind)):
-            if not found[1][np.isfinite(found[0].values)].all():
-                logger.warning("Not all of those rows were drawn at random. On doubtful rows, agreement is lower.")
-            return found[0]
-        if "label" not in table.columns or all(value in (None, "") for _, value in table.cells("label")):
+        kind = options.stored_metric or (spec and not has_column and as_metric(spec)._definition.name)
+        if kind and (found := stored_labels(table, kind)):  # In a file, its own column comes first.
+            return found
+        if not has_column:
             given = len(options.judges) + len(options.scores) + bool(options.stored_metric)
             if given < 2 and not options.probe and options.repeat == 1:
                 raise InputError(

@@ -21,12 +21,14 @@ from localeval.stats.bootstrap import estimate
 from localeval.stats.calibration import FOLDS, cross_validate, fit_curve
 from localeval.stats.intervals import RunningMean
 from localeval.stats.prediction_powered import pass_rate
+from localeval.store.runs import Store
+from localeval.utils.paths import home_path
 from localeval.workflows.agreement.entries import Entry, column_entry, default_metric, no_metric, run_entry
 from localeval.workflows.agreement.judge_comparison import JudgeComparison
 from localeval.workflows.agreement.labels import Labels, read_labels, stored_labels
 from localeval.workflows.agreement.sheets import AT_RANDOM, check_sheet, read_sheets, write_sheet
 from localeval.workflows.agreement.table import Table
-from localeval.workflows.runs.labels import all_labels
+from localeval.workflows.runs.labels import all_labels, random_sample
 from localeval.workflows.runs.rows import labelled_metric, named_run, stored_source
 from localeval.workflows.score.calibrations import write_calibration
 from localeval.workflows.score.inputs import InputOptions
@@ -79,27 +81,30 @@ def _check(options: CalibrateOptions) -> None:
 
 
 def _labels(table: Table, run: Run | None, options: CalibrateOptions) -> tuple[Labels, Array]:
-    """The labels, and the rows whose labels are a fair sample."""
+    """The labels, and again those of them that are a fair sample, with NaN for all other rows."""
+    sample = np.full(len(table), np.nan)
     if options.label_columns or options.label_sheets:
         sheets = read_sheets(table, options.label_sheets)
-        return read_labels(table, options.label_columns, options.pass_at, sheets.labels), np.full(
-            len(table), sheets.random
-        )
+        labels = read_labels(table, options.label_columns, options.pass_at, sheets.labels)
+        return labels, labels.values if sheets.random else sample
+    found = None
     if run and all_labels():
-        found = stored_labels(table, run.metrics[labelled_metric(run, options.metric)].metric)
-    else:
-        spec = options.metric or default_metric(table, pass_or_fail=True)
-        found = stored_labels(table, as_metric(spec)._definition.name) if spec and all_labels() else None
+        found = stored_labels(table, kind := run.metrics[labelled_metric(run, options.metric)].metric)
+        with Store(home_path()) as store:
+            drawn = random_sample(store, run, all_labels(kind))
+        sample[[*drawn]] = [*drawn.values()]
+    elif all_labels() and (spec := options.metric or default_metric(table, pass_or_fail=True)):
+        found = stored_labels(table, as_metric(spec)._definition.name)
     if not found:
         raise InputError(
             "Name the labels with --label COLUMN or --from-sheet SHEET, or give some in `localeval view`. "
             "--sheet FILE, with no --out, makes a sheet."
         )
-    return found
+    return found, sample
 
 
 def _fit(table: Table, run: Run | None, options: CalibrateOptions) -> dict[str, Any]:
-    labels, at_random = _labels(table, run, options)
+    labels, sample = _labels(table, run, options)
     if labels.kind != "pass_fail":
         raise InputError("The labels are ratings. Say which of them pass, as in --pass-at 3.")
     labelled = np.isfinite(labels.values)
@@ -111,10 +116,10 @@ def _fit(table: Table, run: Run | None, options: CalibrateOptions) -> dict[str, 
         entry.pass_threshold = float(np.nanmin(entry.values) + np.nanmax(entry.values)) / 2
 
     result: dict[str, Any] = {"rows": len(table), "labels": labels.counts, "metric": metric, "pass_rate": None}
-    if (sample := labelled & at_random).sum() < _FEWEST_LABELS:
+    if np.isfinite(sample).sum() < _FEWEST_LABELS:
         logger.warning("The labelled rows were not chosen at random, so no pass rate can be estimated from them.")
-    elif not labelled.all() and entry.scored.any():
-        result["pass_rate"] = _pass_rate(entry, labels.values, sample)
+    elif np.isnan(sample).any() and entry.scored.any():
+        result["pass_rate"] = _pass_rate(entry, sample, np.isfinite(sample))
     rows = labelled & entry.scored
     scores, truth, questions = entry.graded[rows], labels.values[rows], table.questions[rows]
     if min(len(np.unique(questions[truth == side])) for side in (0, 1)) < _FEWEST_OF_EACH:

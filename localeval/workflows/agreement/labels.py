@@ -13,7 +13,7 @@ from localeval.data.cells import BadCell
 from localeval.data.labels import as_marks, read_mark
 from localeval.stats.arrays import Array
 from localeval.workflows.agreement.table import Table, bad_cell
-from localeval.workflows.runs.labels import RowLabels, all_labels, majority, row_key
+from localeval.workflows.runs.labels import all_labels, majority, row_key, votes_by_position
 
 logger = logging.getLogger(__name__)
 
@@ -86,18 +86,16 @@ def read_labels(
     return Labels("pass_fail", np.where(tied, np.nan, np.round(values)), annotators, int(tied.sum()))
 
 
-def stored_labels(table: Table, metric: str) -> tuple[Labels, Array] | None:
-    """Those that were given in `localeval view`, if any row has one, and which rows were drawn at random."""
+def stored_labels(table: Table, metric: str) -> Labels | None:
+    """Those that were given in `localeval view`, if any row has one."""
     keys = ((position, row_key(table.row(record), record.values)) for position, record in enumerate(table.records))
-    if table.pair or not (found := RowLabels.of(all_labels(metric), keys)).votes:
+    if table.pair or not (found := votes_by_position(all_labels(metric), keys)):
         return None
-    annotators = np.full((len(table), max(map(len, found.votes.values()))), np.nan)
-    values, at_random = np.full(len(table), np.nan), np.zeros(len(table), bool)
-    for position, votes in found.votes.items():
+    annotators, values = np.full((len(table), max(map(len, found.values()))), np.nan), np.full(len(table), np.nan)
+    for position, votes in found.items():
         annotators[position, : len(votes)], values[position] = votes, majority(votes)
-    at_random[[*found.at_random]] = True
-    logger.info("Labels: those of %d rows from `localeval view`. --label names a column instead.", len(found.votes))
-    return Labels("pass_fail", values, annotators, len(found.votes) - int(np.isfinite(values).sum())), at_random
+    logger.info("Labels: those of %d rows from `localeval view`. On doubtful rows, agreement is lower.", len(found))
+    return Labels("pass_fail", values, annotators, len(found) - int(np.isfinite(values).sum()))
 
 
 def annotator_pairs(labels: Labels) -> tuple[Array, Array, Array]:

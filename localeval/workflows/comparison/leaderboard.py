@@ -21,7 +21,7 @@ def leaderboard(pairings: Sequence[Pairing], names: Sequence[str]) -> dict[str, 
     snapshots = [base.snapshot, *(pairing.new.snapshot for pairing in pairings)]
     within = Pairing(pairings[0].by, base, base)
     labels = _labels(snapshots)
-    result: dict[str, Any] = {"ranking": {}, "leads": {}, "shared_rows": {}}
+    result: dict[str, Any] = {"ranking": {}, "leads": {}, "shared_rows": {}, "most_rows": {}}
     tests = []
     for name in names:
         table = np.full((len(snapshots), base.count), np.nan)
@@ -29,6 +29,7 @@ def leaderboard(pairings: Sequence[Pairing], names: Sequence[str]) -> dict[str, 
         for row, pairing in zip(table[1:], pairings, strict=True):
             row[base.units] = pairing.new.means(name)[pairing.base.units]
         shared = np.isfinite(table).all(0)
+        result["most_rows"][name] = int(np.isfinite(table).sum(1).max())
         table[:, ~shared] = np.nan
         sign = 1 if snapshots[0].metrics[name].higher_is_better else -1
         bounds = snapshots[-1].metrics[name].bounds

@@ -33,18 +33,17 @@ _BINS = 10
 
 def write_report(names: Sequence[str], out: Path, history: int = 1, no_text: bool = False) -> None:
     with RowSearch(home_path()) as store:
-        runs = [run for name in names for run in store.history(complete_run(store, name), history)]
-        runs = list({run.id: run for run in runs}.values())
+        named = list({run.id: run for run in (complete_run(store, name) for name in names)}.values())
+        runs = list({run.id: run for one in named for run in store.history(one, history)}.values())
         if len(runs) == 1 < len(names):
             logger.warning("All of these names stand for the run %s. Add --history 2 for the run before.", runs[0].id)
         check_document(out, PAGE_SUFFIXES, [Path(path) for run in runs for path in run.input_paths])
-        shown = gather(store, runs, no_text)
+        shown = gather(store, runs, named, no_text)
     write_document(run_page(shown), out)
 
 
-def gather(store: RowSearch, runs: Sequence[Run], no_text: bool = False) -> Shown:
+def gather(store: RowSearch, runs: Sequence[Run], systems: list[Run], no_text: bool = False) -> Shown:
     """Of three or more systems, the best is set against the runner-up. Otherwise the last two runs are compared."""
-    systems = list({run.series or run.id: run for run in runs}.values())
     snapshots = [take_snapshot(store, run) for run in (systems if len(systems) > 2 else runs[-2:])]
     board, pairing, comparison, problem = None, None, None, None
     try:
@@ -61,6 +60,8 @@ def gather(store: RowSearch, runs: Sequence[Run], no_text: bool = False) -> Show
             comparison = _comparison(pairing)
     except InputError as error:
         problem = str(error)
+    if board and comparison:
+        _as_on_the_board(comparison, board)
     rows = sorted(_rows(store, new, pairing, no_text), key=lambda row: row["row"])
     compared = [one.run for one in (*base, new) if one.run]
     bins = histograms(store, compared)
@@ -79,6 +80,19 @@ def gather(store: RowSearch, runs: Sequence[Run], no_text: bool = False) -> Show
         systems if board else [],
         no_text,
     )
+
+
+def _as_on_the_board(comparison: dict[str, Any], board: dict[str, Any]) -> None:
+    """The two were picked for being the best, so only a test that is corrected for all the pairs holds."""
+    for name, change in comparison["metrics"].items():
+        both = {
+            one["label"]
+            for one in board["ranking"].get(name, ())
+            if one["run"] in (comparison["base_run"], comparison["new_run"])
+        }
+        for lead in board["leads"].get(name, ()):
+            if {lead["ahead"], lead["behind"]} == both:
+                change |= {"p_value": lead["p_value"], "change": change["change"] if lead["real"] else "unclear"}
 
 
 def histograms(store: RowSearch, runs: Sequence[Run]) -> dict[str, tuple[list[float], list[list[int]]]]:

@@ -14,6 +14,7 @@ from localeval.core.run import Run, StoredRow
 from localeval.data.fields import existing_column
 from localeval.data.writers.output import check_output, write_run
 from localeval.engine.cache import Cache, cache_path
+from localeval.store.labels import LabelStore
 from localeval.store.runs import Store
 from localeval.utils.paths import home_path
 from localeval.workflows.runs.labels import erase_labels, label_columns, with_cells
@@ -107,6 +108,11 @@ def prune_cache(older_than_days: float) -> tuple[int, int]:
         removed = cache.prune(older_than_days)
         store.wipe()
     return removed, cache_path().stat().st_size
+
+
+def prune_labels() -> int:
+    with LabelStore(home_path()) as store:
+        return store.erase_of_deleted_runs()
 
 
 def _erase_traces(store: Store, run: Run) -> None:

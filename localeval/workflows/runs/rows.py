@@ -11,6 +11,7 @@ from typing import Any
 from localeval.core.errors import InputError, LocalevalError
 from localeval.core.row import FIELDS, LENIENT, Row
 from localeval.core.run import NOT_RUN, Run, StoredRow
+from localeval.core.serialization import to_json
 from localeval.data.fields import readable_part
 from localeval.data.readers.json_stream import decoder
 from localeval.data.records import Record, Source
@@ -51,7 +52,8 @@ def named_run(data: object) -> Run | None:
 def labelled_metric(run: Run, asked: object) -> str:
     """The one of a run's metrics that is asked for, or else its only one, or else the only one with labels."""
     with LabelStore(home_path()) as store:
-        labelled = {label.metric for label in store.find()}
+        labels = store.find()
+    labelled = {one.metric for one in labels if one.run == run.id} or {one.metric for one in labels}
     names = [*run.metrics]
     found = [name for name in names if name == asked] if asked else names
     found = found if len(found) < 2 else [name for name in names if run.metrics[name].metric in labelled]
@@ -93,7 +95,9 @@ def describe_row(run: Run, stored: StoredRow) -> dict[str, Any]:
     }
     row = stored_fields(run, stored)
     fields = {name: getattr(row, name) for name in (*FIELDS, "unanswerable") if name not in LENIENT}
-    more = {"turns": drawn_turns(row), "conversation": row.conversation}
+    more: dict[str, Any] = {"turns": drawn_turns(row), "conversation": row.conversation}
+    more |= {name: getattr(row, name) for name in ("retrieved_context_ids", "reference_context_ids")}
+    more["expected_calls"] = [f"{call.name} {to_json(call.args)}" for call in row.reference_tool_calls or ()]
     fields |= {name: value for name, value in more.items() if value}
     return {"row": stored.position + 1, **fields, "diagnosis": stored.diagnosis, "scores": scores}
 

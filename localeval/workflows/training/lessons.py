@@ -48,7 +48,7 @@ def trainable_metrics(table: Table, specs: Sequence[Metric | str]) -> list[Metri
 def labels_from_view(table: Table, specs: Sequence[Metric | str]) -> dict[str, Labels]:
     """By the metric that they can teach."""
     names = [as_metric(spec)._definition.name for spec in specs] or TRAINABLE
-    return {name: found[0] for name in names if (found := stored_labels(table, name))}
+    return {name: found for name in names if (found := stored_labels(table, name))}
 
 
 def read_lessons(

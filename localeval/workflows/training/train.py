@@ -57,7 +57,8 @@ def train(data: Any, options: TrainOptions) -> dict[str, Any]:
     run = named_run(data)
     with closing(Table.open(f"run:{run.id}" if run else data, options.inputs)) as table:
         check_folder(options.out, table.paths, holds_only_a_judge)
-        given = {} if options.label else labels_from_view(table, options.metrics)
+        has_column = options.label or (not run and "label" in table.columns)
+        given = {} if has_column else labels_from_view(table, options.metrics)
         label = options.label or (None if given or options.teacher or "label" not in table.columns else "label")
         if not (label or given or options.teacher):
             raise InputError(f"{table.name} has no column label. Name the labels with --label, or give a --teacher.")

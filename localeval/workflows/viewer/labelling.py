@@ -2,7 +2,6 @@
 
 import threading
 import time
-import zlib
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
@@ -17,13 +16,20 @@ from localeval.stats.prediction_powered import pass_rate
 from localeval.store.labels import Drawn, Label, LabelStore
 from localeval.store.search import RowSearch
 from localeval.workflows.comparison.report import shown_row
-from localeval.workflows.runs.labels import RowLabels, all_labels, majority, stored_key
+from localeval.workflows.runs.labels import (
+    all_labels,
+    majority,
+    random_order,
+    random_sample,
+    stored_key,
+    votes_by_position,
+)
 from localeval.workflows.runs.manage import check_metric
-from localeval.workflows.viewer.rows import remembered, with_labels
+from localeval.workflows.viewer.rows import remembered, with_labels, with_status
 
 Labeller = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80)]
 
-_SHOWN = ("row", "user_input", "response", "references", "retrieved_contexts", "turns")
+_HIDDEN = ("scores", "diagnosis", "trace", "id")
 _HELD_SECONDS = 300
 _FEWEST_FOR_FIGURES = 10
 
@@ -34,6 +40,11 @@ _held: dict[tuple[str, str, str], tuple[int, float]] = {}  # The row that each l
 class QueueQuery(BaseModel):
     metric: str
     queue: Literal["random", "doubtful"] = "random"
+    labeller: Labeller
+
+
+class Renaming(BaseModel):
+    guest: str = Field(pattern=r"^guest-\w{1,8}$")
     labeller: Labeller
 
 
@@ -56,12 +67,7 @@ def next_row(store: RowSearch, run: Run, query: QueueQuery) -> dict[str, Any]:
 def _next_row(store: RowSearch, run: Run, query: QueueQuery) -> dict[str, Any]:
     """First the rows that nobody has labelled or has open, and then the others, for a second opinion."""
     check_metric(run, query.metric)
-    # Leaving out a row because it was doubtful would bias the random ones.
-    labels = [
-        one
-        for one in all_labels(run.metrics[query.metric].metric)
-        if not one.statement and (query.queue != "random" or one.drawn == "random")
-    ]
+    labels = [one for one in all_labels(run.metrics[query.metric].metric) if not one.statement]
     mine, taken = {one.row_key for one in labels if one.labeller == query.labeller}, {one.row_key for one in labels}
     own = (run.id, query.metric, query.labeller)
     busy = {
@@ -80,7 +86,9 @@ def _next_row(store: RowSearch, run: Run, query: QueueQuery) -> dict[str, Any]:
         return {"row": None}
     _held[own] = chosen, time.monotonic()
     return {
-        "row": {key: value for key, value in shown_row(store, run, chosen, False, whole=True).items() if key in _SHOWN}
+        "row": {
+            key: value for key, value in shown_row(store, run, chosen, False, whole=True).items() if key not in _HIDDEN
+        }
     }
 
 
@@ -100,7 +108,7 @@ def save_label(store: RowSearch, run: Run, given: GivenLabel) -> dict[str, Any]:
         else:
             labels.put(Label(*identity, given.passed, given.note, given.drawn, run.id, position))
     [row] = with_labels(store, run, [position])
-    verdict = _verdict(run, given.metric, stored)
+    verdict = _verdict(store, run, given.metric, stored)
     said = "It has no verdict from the judge." if verdict is None else f"The judge said {'yes' if verdict else 'no'}."
     answer = {True: "You said yes.", False: "You said no.", None: "You could not tell."}[given.passed]
     return row | {
@@ -113,32 +121,44 @@ def save_label(store: RowSearch, run: Run, given: GivenLabel) -> dict[str, Any]:
 def agreement(store: RowSearch, run: Run, query: QueueQuery) -> dict[str, Any]:
     check_metric(run, query.metric)
     labels = all_labels(run.metrics[query.metric].metric)
-    found = RowLabels.of(labels, _places(store, run, labels))
-    people = {place: label for place, votes in found.votes.items() if (label := majority(votes)) is not None}
-    judge = {place: _verdict(run, query.metric, store.row(run, place)) for place in people}
+    votes = votes_by_position(labels, _places(store, run, labels))
+    people = {place: label for place, own in votes.items() if (label := majority(own)) is not None}
+    judge = {place: _verdict(store, run, query.metric, store.row(run, place)) for place in people}
     pairs = np.array([(people[place], one) for place, one in judge.items() if one is not None], float).reshape(-1, 2)
     agreed, lenient = int((pairs[:, 0] == pairs[:, 1]).sum()), int((pairs[:, 0] < pairs[:, 1]).sum())
-    lines = [f"The judge agrees with {agreed} of {len(pairs)} labels." if len(pairs) else "No row is labelled yet."]
     if len(pairs):
-        lines.append(
-            f"It passed {lenient} that people failed, and failed {len(pairs) - agreed - lenient} that they passed."
-        )
+        strict = len(pairs) - agreed - lenient
+        lines = [f"The judge agrees with {agreed} of {len(pairs)} labels."]
+        lines.append(f"It passed {lenient} that people failed, and failed {strict} that they passed.")
+    elif votes:
+        lines = [f"Labelled rows: {len(votes)}. None has a pass or a fail from the judge to set beside its label."]
+    else:
+        lines = ["No row is labelled yet."]
     if len(pairs) >= _FEWEST_FOR_FIGURES and len({*pairs[:, 0]}) > 1:
         [value] = kappa(pairs[:, 0], pairs[:, 1], np.ones((1, len(pairs))))
         lines.append(f"Kappa is {value:.2f}, where 0 is chance and 1 is full agreement.")
-    sample = [place for place in found.at_random if place in people]
-    if run.summary and _FEWEST_FOR_FIGURES <= len(sample) < run.summary["rows"] and run.metrics[query.metric].bounds:
-        passes = np.zeros(run.summary["rows"])
-        passes[_passing(store, run, query.metric)] = 1
-        labelled = np.array([people[place] for place in sample], float)
-        rate, (low, high) = pass_rate(labelled, passes[sample], np.delete(passes, sample))
-        lines.append(
-            f"Going by {len(sample)} random rows, people would pass {rate:.0%} of all rows (from {low:.0%} to "
-            f"{high:.0%}). The judge passes {passes.mean():.0%}."
-        )
-    else:
-        lines.append(f"With {_FEWEST_FOR_FIGURES} random rows, this also tells how many of all rows people would pass.")
-    return {"labelled": len(pairs), "agreed": agreed, "lines": lines}
+    return {"labelled": len(pairs), "agreed": agreed, "lines": [*lines, _pass_rate(store, run, query.metric, labels)]}
+
+
+def rename_guest(store: LabelStore, given: Renaming) -> dict[str, Any]:
+    store.rename(given.guest, given.labeller)
+    return {}
+
+
+def _pass_rate(store: RowSearch, run: Run, metric: str, labels: list[Label]) -> str:
+    sample, middle = random_sample(store, run, labels), _middle(store, run, metric)
+    if not run.summary or len(sample) < _FEWEST_FOR_FIGURES:
+        return f"With {_FEWEST_FOR_FIGURES} random rows, this also tells how many of all rows people would pass."
+    if len(sample) == run.summary["rows"]:
+        return f"People pass {np.mean([*sample.values()]):.0%} of all rows."
+    passes, aside = np.full(run.summary["rows"], 0.5), ""
+    if middle is not None and len(scored := with_status(store, run, metric, "scored")):
+        passes[scored] = 1
+        passes[remembered(store, run, (metric, "failing", None), lambda: store.worse_than(run, metric, middle))] = 0
+        aside = f" The judge passes {passes[scored].mean():.0%} of those that it scored."
+    labelled = np.array([*sample.values()], float)
+    rate, (low, high) = pass_rate(labelled, passes[[*sample]], np.delete(passes, [*sample]))
+    return f"Going by {len(sample)} random rows, people would pass {rate:.0%} (from {low:.0%} to {high:.0%}).{aside}"
 
 
 def question_for(run: Run, metric: str) -> str:
@@ -147,12 +167,11 @@ def question_for(run: Run, metric: str) -> str:
 
 
 def _queue(store: RowSearch, run: Run, query: QueueQuery) -> Iterator[int]:
-    """Random rows come in one order for all, so that the labelled ones are always the start of one fair draw."""
     if query.queue == "doubtful":
         order = remembered(store, run, (query.metric, "doubt", None), lambda: store.most_doubtful(run, query.metric))
     else:
-        shuffle = np.random.default_rng(zlib.crc32(run.id.encode())).permutation
-        order = remembered(store, run, None, lambda: shuffle(store.every(run)))
+        every = store.every(run)
+        order = remembered(store, run, None, lambda: every[random_order(run, len(every))])
     return map(int, order)
 
 
@@ -166,25 +185,19 @@ def _places(store: RowSearch, run: Run, labels: list[Label]) -> Iterator[tuple[i
             yield int(places[index]), keys[index].decode()
 
 
-def _middle(run: Run, metric: str) -> float:
-    return sum(run.metrics[metric].bounds or (0, 1)) / 2
+def _middle(store: RowSearch, run: Run, metric: str) -> float | None:
+    """A score passes from the middle of its range. Of scores on an unknown scale, none is said to pass."""
+    if bounds := run.metrics[metric].bounds:
+        return sum(bounds) / 2
+    low, high = store.extent(run, metric) or (0, 1)
+    return 0.5 if low >= 0 and high <= 1 else None
 
 
-def _verdict(run: Run, metric: str, stored: StoredRow) -> bool | None:
-    """A score passes from the middle of its range, as in `agree`."""
-    if not (score := stored.scores.get(metric)) or score.value is None:
+def _verdict(store: RowSearch, run: Run, metric: str, stored: StoredRow) -> bool | None:
+    if (
+        not (score := stored.scores.get(metric))
+        or score.value is None
+        or (middle := _middle(store, run, metric)) is None
+    ):
         return None
-    return (
-        score.value >= _middle(run, metric)
-        if run.metrics[metric].higher_is_better
-        else score.value <= _middle(run, metric)
-    )
-
-
-def _passing(store: RowSearch, run: Run, metric: str) -> Any:
-    def find() -> Any:
-        return np.setdiff1d(
-            store.with_status(run, metric, "scored"), store.worse_than(run, metric, _middle(run, metric))
-        )
-
-    return remembered(store, run, (metric, "passing", None), find)
+    return score.value >= middle if run.metrics[metric].higher_is_better else score.value <= middle

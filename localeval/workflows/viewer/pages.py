@@ -92,7 +92,7 @@ def comparison_page(store: RowSearch, names: list[str]) -> str:
     if not 2 <= len(runs) <= MOST_RUNS:
         raise InputError(f"Tick from 2 to {MOST_RUNS} runs to compare.")
     in_order = [run for run in reversed(store.runs()) if run.id in runs]
-    return run_page(gather(store, in_order), served=True)
+    return run_page(gather(store, in_order, in_order), served=True)
 
 
 def label_page(run: Run, query: LabelQuery) -> str:

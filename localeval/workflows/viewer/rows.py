@@ -47,7 +47,7 @@ def find_rows(store: RowSearch, run: Run, query: RowQuery) -> dict[str, Any]:
     order = store.every(run)
     size = int(order[-1]) + 1 if len(order) else 0
     if query.sort in run.metrics:
-        scored = _with_status(store, run, query.sort, "scored")
+        scored = with_status(store, run, query.sort, "scored")
         order = np.r_[scored[:: -1 if query.down else 1], order[~_marked([scored], size)[order]]]
         order = order[order < size]
     elif query.down:
@@ -74,13 +74,14 @@ def with_labels(store: RowSearch, run: Run, positions: Sequence[int]) -> list[di
     return [shown_row(store, run, one, False) | {"labels": of(key)} for one, key in zip(positions, keys, strict=True)]
 
 
-def _with_status(store: RowSearch, run: Run, metric: str, status: str) -> Positions:
+def with_status(store: RowSearch, run: Run, metric: str, status: str) -> Positions:
     return remembered(store, run, (metric, status, None), lambda: store.with_status(run, metric, status))
 
 
 def _filtered(store: RowSearch, run: Run, kind: str, names: Sequence[str]) -> list[Positions]:
     if kind in ("failed", "skipped"):
-        return [_with_status(store, run, name, kind) for name in names]
+        raised = [store.with_error(run)] if kind == "failed" and run.from_experiment else []
+        return [*raised, *(with_status(store, run, name, kind) for name in names)]
     if kind != "low":
         return [remembered(store, run, kind, lambda: store.with_diagnosis(run, kind))]
 

@@ -15,6 +15,7 @@ from localeval.core.serialization import to_json
 from localeval.judges.chat.http import api_key, is_loopback
 from localeval.report.html import render_page
 from localeval.store.datasets import Datasets
+from localeval.store.labels import LabelStore
 from localeval.store.search import RowSearch
 from localeval.utils.listening import address_of, listen
 from localeval.utils.paths import home_path
@@ -86,6 +87,7 @@ def _application(key: str) -> web.Application:
             web.get("/api/runs/{name}/next", of_run(labelling.next_row, labelling.QueueQuery)),
             web.get("/api/runs/{name}/agreement", of_run(labelling.agreement, labelling.QueueQuery)),
             web.post("/api/runs/{name}/labels", of_run(labelling.save_label, labelling.GivenLabel)),
+            web.post("/api/guest", _handler(LabelStore, labelling.rename_guest, labelling.Renaming)),
             web.post("/api/datasets/{name}/review", _handler(Datasets, review.save_review, review.Review)),
         ]
     )

@@ -184,6 +184,9 @@ def tool_call_scores(library: str, count: int) -> list[list[float]]:
 
 
 def listed_difference(name: str, settings: dict[str, Any], row: dict[str, Any], gap: float) -> str | None:
+    if settings.get("strict_order") is False and gap > 0:
+        return "Ragas pairs calls by sorting"
+    gap = abs(gap)
     if name == "ToolCallF1" and gap <= 0.0000501:
         return "Ragas rounds"
     if name != "FactualCorrectness":
@@ -213,8 +216,8 @@ def main() -> None:
     for (name, settings), our_values, their_values in zip(METRICS + TOOL_METRICS, ours, theirs, strict=True):
         counts: dict[str, int] = {}
         for row, our, their in zip(rows, our_values, their_values, strict=True):
-            gap = abs(our - their)
-            outcome = "equal" if gap < 1e-5 else listed_difference(name, settings, row, gap) or "UNEXPLAINED"
+            gap = our - their
+            outcome = "equal" if abs(gap) < 1e-5 else listed_difference(name, settings, row, gap) or "UNEXPLAINED"
             counts[outcome] = counts.get(outcome, 0) + 1
         unexplained += counts.get("UNEXPLAINED", 0)
         print(f"{name}{settings or ''}: {counts}, {len(set(their_values))} distinct values")

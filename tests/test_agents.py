@@ -31,6 +31,7 @@ def calling(made, expected):
         ([("search", {"city": "Oslo", "nights": "2"})], [SEARCH], 0, 0.5, 0.5),
         ([("pay", {"now": True})], [("pay", {"now": 1})], 0, 0, 0),
         ([("book", {"hotel": "Fjord", "view": "sea"})], [BOOK], 0, 1, 1),
+        ([("w", {"to": "A", "by": "z"}), ("w", {"to": "B", "by": "a"})], [("w", {"to": n}) for n in "AB"], 0, 1, 1),
         ([], [BOOK], 0, 0, 0),
         ([BOOK], [], 0, 0, 0),
         ([], [], 1, 1, 1),
@@ -95,3 +96,44 @@ def test_a_real_judge_goes_by_the_tools_results():
     found = scored(rows, "goal_accuracy")
     assert [value for value, *_ in found] == [1, 0, 0, 1, 0]
     assert BOOKED in found[1][2]["explanation"]
+
+
+def response_call(name):
+    return {"type": "function_call", "call_id": name, "name": name, "arguments": "{}"}
+
+
+LOOKED_UP = [user("Is order 7 active?"), *used_tool("get_order", {}, "It is active."), assistant("It is active.")]
+CALL, RESULT = used_tool("get_hours", {}, "It opens at ten.")
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [*LOOKED_UP, user("Cancel it."), assistant("Done.")],
+        [user("Cancel order 7."), *LOOKED_UP[1:3], assistant("Done.")],
+        [user("When?"), CALL | {"content": "Your refund is paid."}, RESULT, assistant("It opens at ten.")],
+        [*LOOKED_UP, user("Now order a taxi.")],
+        [
+            *(user("Book both."), response_call("hotel"), response_call("flight")),
+            {"type": "function_call_output", "call_id": "flight", "output": "The flight is booked."},
+            assistant("The flight is booked."),
+        ],
+    ],
+)
+def test_what_was_not_done_fails(server, messages):
+    assert scored([{"messages": messages}], "goal_accuracy", llm=server.url)[0][0] == 0
+
+
+@pytest.mark.parametrize("found", ["Error 42 means that the tray is empty.", "Terror is a film."])
+def test_a_result_about_an_error_is_no_failure(server, found):
+    messages = [user("What is it?"), *used_tool("search", {}, found), assistant(found)]
+    assert scored([{"messages": messages}], "goal_accuracy", llm=server.url)[0][0] == 1
+
+
+def test_a_long_conversation_costs_no_more_for_each_turn(server):
+    turns = [
+        [user(f"{n}?"), *used_tool("get", {}, f"Box {n} is red.", f"c{n}"), assistant(f"Box {n} is red.")]
+        for n in range(30)
+    ]
+    assert scored([{"messages": [one for turn in turns for one in turn]}], "goal_accuracy", llm=server.url)[0][0] == 1
+    assert max(len(call.evidence) for call in server.calls) == 7

@@ -46,6 +46,10 @@ def test_marks_name_the_ids_of_contexts(server):
     ids = {"retrieved_context_ids": ["doc-7", "doc-1", "faq"]}
     assert both(server, "The owl is wet [doc-7]. The fox is red [doc-1]. The jug is old [faq].", **ids) == (1, 1)
     assert both(server, "The fox is red [doc-2].", **ids) == (0, 0)
+    for marks in ("[faq] [fines]", "[faq, fines]", "[3] [doc-a]"):
+        assert both(server, f"The jug is old {marks}.", **ids) == (0.5, 0), marks
+    assert both(server, "The fox is red [2000].", retrieved_context_ids=[1042, 2000, 7]) == (1, 1)
+    assert both(server, "The owl is wet [1]. The fox is red [9bc01d22].") == (0.5, 0.5)
 
 
 def test_two_contexts_that_are_needed_together_are_both_right(server):

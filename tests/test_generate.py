@@ -96,6 +96,8 @@ def test_a_seed_repeats_and_a_larger_count_pays_only_for_its_new_rows(writer):
         ("How long does the Alder ferry take?", "I don't know.", "not_a_question"),
         ("Wie lange braucht die Fähre von Alder?", "45 minutes", "other_language"),
         ("According to the passage, how long does the Alder ferry take?", "45 minutes", "not_standalone"),
+        ("Based on the key sentence, how long does the Alder ferry take?", "45 minutes", "not_standalone"),
+        ("How long does the Alder ferry take according to the documentation?", "45 minutes", "not_standalone"),
         ("How long does this ferry take to cross?", "45 minutes", "not_standalone"),
         ("How long does he take to cross the river?", "45 minutes", "not_standalone"),
         ("Why does the Alder ferry take 45 minutes?", "45 minutes", "gives_answer_away"),
@@ -212,6 +214,8 @@ def test_a_table_keeps_its_own_ids_and_python_objects_are_documents(writer):
     for given in ("chunks.csv", Path("chunks.parquet"), table, table.to_dict("records"), objects):
         found = sorted((*row["reference_context_ids"], row["sources"][0]["file"]) for row in made(given, 2, writer))
         assert found == [("007", "a.pdf"), ("b", "b.pdf")]
+    with pytest.raises(InputError, match="row 2 repeats the id manual"):
+        made([{"doc_id": "manual", "text": one} for one in facts(2)], 1, writer)
     odd = write_rows([{"key": 1, "words": FACT}])
     with pytest.raises(InputError, match=r"Its columns: key, words\. Name one with --map text=COLUMN"):
         made(odd, 1, writer)

@@ -73,6 +73,14 @@ def test_agree_sets_the_other_tools_judge_beside_ours():
     assert [one["auroc"] for one in found["judges"]] == [1, 0]
 
 
+def test_promptfoos_expected_value_is_filled_in_or_left_out():
+    cases = [
+        PROMPTFOO | {"vars": {"city": "Oslo"}, "testCase": {"assert": [{"type": "equals", "value": one}]}}
+        for one in ("{{ city }}", "{{ city | upper }}")
+    ]
+    assert [row.reference for row in as_read(cases)] == ["Oslo", None]
+
+
 def test_in_a_langsmith_dataset_the_outputs_are_the_reference():
     [row] = as_read([{"inputs": {"question": ASKED}, "outputs": {"answer": RIGHT}, "dataset_id": "d"}])
     assert (row.user_input, row.response, row.reference) == (ASKED, None, RIGHT)
@@ -98,7 +106,14 @@ TABLE = "Fares:\n| Age | Fare |\n|---|---|\n| Child | 5 |"
 
 @pytest.mark.parametrize(
     ("cell", "contexts"),
-    [("A.|B.", ["A.", "B."]), ("A. | B.", ["A.", "B."]), (TABLE, [TABLE]), (f"A.|{TABLE}", ["A.", TABLE])],
+    [
+        ("A.|B.", ["A.", "B."]),
+        ("A. | B.", ["A.", "B."]),
+        (TABLE, [TABLE]),
+        ("A.|--all is B.", ["A.", "--all is B."]),
+        (f"{TABLE}\nEnd.|B.", [f"{TABLE}\nEnd.", "B."]),
+        (f"A.|{TABLE}", ["A.", TABLE]),
+    ],
 )
 def test_deepevals_csv_is_split_at_bars_but_not_within_a_table(cell, contexts):
     pd.DataFrame([{"input": ASKED, "actual_output": SAID, "retrieval_context": cell}]).to_csv("rows.csv", index=False)

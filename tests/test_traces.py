@@ -94,7 +94,7 @@ def test_a_trace_with_no_root_and_a_broken_line_fail_alone():
 
 def test_an_app_that_raised_fails_its_row_though_its_model_answered():
     recorder = rag_traces(1)
-    with pytest.raises(TimeoutError), recorder.span("answer", of_kind("CHAIN", ASKED)):
+    with pytest.raises(TimeoutError), recorder.span("answer", of_kind("CHAIN", ASKED, "Partial")):
         recorder.leaf("generate", of_kind("LLM", ASKED, "A rewritten query."))
         raise TimeoutError("the index is down")
     assert "the index is down" in as_read(write_rows(recorder.envelopes(9)))[1]
@@ -105,7 +105,14 @@ def test_what_a_reranker_kept_is_what_was_retrieved():
     with recorder.span("answer", of_kind("CHAIN", ASKED, SAID)):
         recorder.leaf("retrieve", of_kind("RETRIEVER") | documents(TEXTS))
         recorder.leaf("rerank", of_kind("RERANKER") | documents(TEXTS[3:5], "reranker.output_documents"))
-    assert as_read(write_rows(recorder.envelopes(9)))[0].retrieved_contexts == tuple(TEXTS[3:5])
+        recorder.leaf("again", of_kind("RETRIEVER") | documents(["Later."]))
+    assert as_read(write_rows(recorder.envelopes(9)))[0].retrieved_contexts == (*TEXTS[3:5], "Later.")
+
+
+def test_a_null_answer_is_no_response():
+    recorder = Recorder()
+    recorder.leaf("answer", of_kind("CHAIN", ASKED, json.dumps({"answer": None, "sources": [SAID]})))
+    assert as_read(write_rows(recorder.envelopes(9)))[0].response is None
 
 
 def test_genai_documents_with_no_text_give_ids_and_no_evidence(server):

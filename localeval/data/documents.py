@@ -14,7 +14,6 @@ from natsort import natsorted
 from localeval.core.errors import InputError, describe
 from localeval.data.cells import BadCell, as_text, as_texts, first_of
 from localeval.data.fields import columns_for, existing_column, name_columns, value_at
-from localeval.data.ids import ID_KEYS
 from localeval.data.readers.files import named_format
 from localeval.data.readers.sources import open_source
 from localeval.data.readers.text import TextFile
@@ -30,7 +29,7 @@ _PLAIN = (".txt", ".text", ".md", ".markdown", ".mdx", ".rst")
 _CONVERTERS = {".html": "HtmlConverter", ".htm": "HtmlConverter", ".pdf": "PdfConverter", ".docx": "DocxConverter"}
 _COLUMNS = {
     "text": ("text", "page_content", "content", "contents", "chunk", "chunk_text", "passage", "body", "document"),
-    "id": ("chunk_id", *ID_KEYS, "_id"),
+    "id": ("id", "_id", "id_", "chunk_id", "passage_id", "pid", "node_id", "doc_id", "document_id", "docid"),
     "file": ("file", "file_name", "filename", "source", "path", "url", "metadata.source"),
     "title": ("title", "metadata.title"),
 }
@@ -125,12 +124,16 @@ class Documents:
     def _rows(self, source: Source) -> Iterator[Chunk]:
         self.paths += source.paths
         head = peek(source)
+        if not head:
+            raise InputError(f"{source.name} has no row that can be read. Check that it is the right file.")
         columns = {name: self._column(name, head, source.name) for name in _COLUMNS}
         if not (column := columns["text"] or next(iter(columns_for("retrieved_contexts", columns_of(head))), None)):
             raise InputError(
                 f"{source.name} has no column of passages. Its columns: {name_columns(columns_of(head))}. "
                 "Name one with --map text=COLUMN (column_map= in Python)."
             )
+        logger.info("The ids of %s's passages: %s.", source.name, columns["id"] or "row numbers, for want of --map id=")
+        seen: set[str] = set()
         for number, record in enumerate(source.records, 1):
             try:
                 if record.error:
@@ -140,9 +143,14 @@ class Documents:
                 )
                 cell = value_at(record.values, column)
                 texts = [cell] if isinstance(cell, str) and columns["text"] else as_texts(cell) or ()
+                if columns["id"] and not own:
+                    raise BadCell(f"its {columns['id']} is blank")
             except BadCell as error:
                 self._skip(record.place, str(error))
                 continue
+            if own in seen:
+                raise InputError(f"{record.place} repeats the id {own}. Name a unique column with --map id=COLUMN.")
+            seen.update(filter(None, [own]))
             for place, text in enumerate(texts, 1):
                 name = f"{own or number}{f'#{place}' * (len(texts) > 1)}"
                 yield Chunk(name, file or source.name, title or "", text)

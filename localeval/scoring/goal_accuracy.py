@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from localeval.core.conversation import Message, ToolCall, Turn, calls_in, turns_of
@@ -18,8 +19,13 @@ from localeval.scoring.steps import UNIT, ask_about, best_of, listed, side_by_si
 from localeval.text.filler import KIND_TEMPLATE
 from localeval.text.statements import says_nothing
 
-_FAILED = re.compile(r"\W{0,3}(?:\w*error|\w*exception|failed|failure|traceback|timed? ?out|denied)\b", re.IGNORECASE)
+_FAILED = re.compile(
+    r"\W{0,3}(?:(?:\w*error|\w*exception|failed|failure|timed? ?out|denied)(?: \d+)?(?:[:!(]|\W*$)|traceback )",
+    re.IGNORECASE,
+)
+_READS = ("get", "list", "search", "find", "look", "lookup", "read", "fetch", "check", "query", "retrieve")
 _DONE = re.compile(r"\W*(?:all |it.s |that.s )?(?:done|set|sorted)\W*", re.IGNORECASE)
+_EARLIER_RESULTS = 6  # Of those before a turn, so that a long conversation costs no more than its length.
 _LONGEST_REQUEST = 600
 _LONGEST_FAILURE = 300  # Characters. A longer result is what the tool found.
 
@@ -37,6 +43,9 @@ def goal_accuracy(row: Row) -> Steps[Score]:
     turns = [turn for turn in turns_of(messages) if turn.has_reply]
     if not turns:
         return grade(False, 0.0, "The assistant never answers.", statements=[])
+    last = turns_of(messages)[-1]
+    if not last.has_reply and (last.question.rstrip().endswith(("?", "？")) or (yield from _asks_action(last))):
+        return grade(False, 0.0, "The user's last request has no answer.", statements=[])
     answers = []
     for turn in turns:  # In turn, since `side_by_side` does not hand a failure to its branch.
         answers.append(
@@ -79,21 +88,29 @@ def _with_outcome(message: Message) -> Steps[Message]:
 
 def _claims(turn: Turn, answer: str, messages: Sequence[Message]) -> Steps[list[tuple[Verdict, bool]]]:
     """Each statement's verdict, and whether it fails the row. What only informs may come from the model itself."""
-    if says_nothing(answer):
+    asides = [one.content for one in turn.messages[: turn.answer_start] if one.role == "assistant"]
+    texts = [text for text in (answer, " ".join(asides)) if not says_nothing(text)]
+    splits = yield [Split(text, turn.question) for text in texts]
+    own = splits[0] if answer in texts else ()
+    if not (statements := [*dict.fromkeys(chain(*splits))]):
         return []
-    so_far = messages[: turn.start + len(turn.messages)]
-    [statements] = yield [Split(answer, turn.question)]
+    earlier = [one for one in messages[: turn.start] if one.role == "tool" or one.contexts][-_EARLIER_RESULTS:]
+    so_far = [*earlier, *turn.messages]
     has_succeeded = any(one.role == "tool" and not one.is_error for one in so_far)
-    is_stuck, has_called = _ends_in_failure(turn.messages), bool(calls_in(turn.messages))
-    question = turn.question if has_succeeded and not is_stuck else None  # It says what ought to have happened.
+    is_stuck, calls = _ends_in_failure(turn.messages), calls_in(turn.messages)
+    question = turn.question if calls and not is_stuck else None  # It says what ought to have happened.
+    has_acted = question and any(_tool(call).partition(" ")[0] not in _READS for call in calls)
     [verdicts] = yield [Verify(statements, _results(so_far), question, max_evidence=MAX_EVIDENCE)]
-    may_claim = has_called or (yield from ask_about(turn.question, Template("asks_action"))).label == "yes"
+    may_claim = calls or (yield from _asks_action(turn))
 
     def judged(verdict: Verdict) -> Steps[tuple[Verdict, bool]]:
-        has_value = any(map(str.isdigit, verdict.statement))
-        if question and (verdict.supported or _DONE.fullmatch(verdict.statement)):
+        if _DONE.fullmatch(verdict.statement):
+            return verdict, bool(may_claim and not has_acted)
+        if verdict.supported and has_succeeded and not is_stuck:
             return verdict, False
-        if verdict.verdict == "contradicted" or (has_called and has_value and not verdict.supported):
+        # What is said before a call may be a plan, so it fails only as a claim that something was done.
+        has_new_value = calls and not verdict.supported and any(map(str.isdigit, verdict.statement))
+        if verdict.statement in own and (verdict.verdict == "contradicted" or has_new_value):
             return verdict, True
         if not may_claim or (yield from ask_about(verdict.statement, Template("claims_action"))).label == "no":
             return verdict, False
@@ -102,6 +119,10 @@ def _claims(turn: Turn, answer: str, messages: Sequence[Message]) -> Steps[list[
         return verdict, not verdict.supported
 
     return (yield from side_by_side(map(judged, verdicts)))
+
+
+def _asks_action(turn: Turn) -> Steps[bool]:
+    return (yield from ask_about(turn.question, Template("asks_action"))).label == "yes"
 
 
 def _outcome(reference: str, record: Sequence[str]) -> Steps[Score]:
@@ -131,8 +152,10 @@ def _ends_in_failure(messages: Sequence[Message]) -> bool:
     last = max((place for place, one in enumerate(messages) if one.tool_calls), default=None)
     if last is None:
         return False
+    while last and messages[last - 1].tool_calls:  # Calls that are made together may each have a message.
+        last -= 1
     results = [one for one in messages[last:] if one.role == "tool"]
-    return len(results) < len(messages[last].tool_calls) or any(one.is_error for one in results)
+    return len(results) < len(calls_in(messages[last:])) or any(one.is_error for one in results)
 
 
 def _is_an_error(result: str, tool: str) -> bool:
@@ -140,7 +163,11 @@ def _is_an_error(result: str, tool: str) -> bool:
         return bool(_FAILED.match(result))
     verb = tool.partition(" ")[0].removesuffix("e")  # As in `cancel_order`, with `"cancelled": false`.
     is_denied = any(one is False and re.fullmatch(f"ok|success|{verb}.?ed", key) for key, one in data.items())
-    return bool(is_denied or data.get("error") or data.get("errors") or _FAILED.match(str(data.get("status"))))
+    return bool(
+        is_denied
+        or any(str(data.get(key) or "none").lower() != "none" for key in ("error", "errors"))
+        or _FAILED.match(str(data.get("status")))
+    )
 
 
 def _results(messages: Sequence[Message]) -> list[str]:

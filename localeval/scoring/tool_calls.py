@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from statistics import fmean
 from typing import Any
 
@@ -39,16 +40,15 @@ def tool_call_f1(row: Row) -> Score:
 @metric(version=1, needs=_NEEDS, bounds=UNIT)
 def tool_call_accuracy(row: Row, *, ordered: bool = True) -> Score:
     """0 unless just the expected tools were called, and then the mean share of expected arguments that match."""
-    made, expected = (calls if ordered else sorted(calls, key=_order) for calls in _sides(row))
+    made, expected = (calls if ordered else sorted(calls, key=attrgetter("name")) for calls in _sides(row))
     if [call.name for call in made] != [call.name for call in expected]:
         names = (_listed(call.name for call in calls) or "none" for calls in (made, expected))
         return Score(0, explanation="The tools that were called: {}. Expected: {}.".format(*names))
-    shares, faults = [], []
-    for call, wanted in zip(made, expected, strict=True):
-        given, right = _arguments(call), _arguments(wanted)
-        matches = sum(given.get(name) == value for name, value in right.items())
-        shares.append(matches / len(right) if right else float(not given))
-        faults += [f"{_shown(call)} for {_shown(wanted)}"] * (shares[-1] < 1)
+    pairs = [*zip(made if ordered else _best_matched(made, expected), expected, strict=True)]
+    shares = [_share(_arguments(call), _arguments(wanted)) for call, wanted in pairs]
+    faults = [
+        f"{_shown(call)} for {_shown(wanted)}" for (call, wanted), one in zip(pairs, shares, strict=True) if one < 1
+    ]
     explanation = f"Other arguments: {_listed(faults)}." if faults else "Every call has its expected arguments."
     return Score(fmean(shares), explanation=explanation) if shares else Score(1, explanation=_NO_CALLS)
 
@@ -71,8 +71,19 @@ def _plain(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _order(call: ToolCall) -> list[str]:
-    return [call.name, *(part.strip('"') for pair in _arguments(call).items() for part in pair)]
+def _share(given: dict[str, str], right: dict[str, str]) -> float:
+    return sum(given.get(name) == value for name, value in right.items()) / len(right) if right else float(not given)
+
+
+def _best_matched(made: list[ToolCall], expected: list[ToolCall]) -> list[ToolCall]:
+    """The calls in the order in which most of their arguments match."""
+    if len({call.name for call in made}) == len(made):
+        return made
+    from scipy.optimize import linear_sum_assignment
+
+    given, right = ([(call.name, _arguments(call)) for call in side] for side in (made, expected))
+    shares = [[_share(one, wanted) if name == tool else -len(made) for name, one in given] for tool, wanted in right]
+    return [made[index] for index in linear_sum_assignment(shares, maximize=True)[1]]
 
 
 def _shown(call: ToolCall) -> str:

@@ -12,7 +12,7 @@ from localeval.text.sentences import sentence_spans
 
 _MARK = "citation mark"
 _BRACKETS = re.compile(r" ?[\[【]{1,2}([^\[\]【】\n]{1,200})[\]】]{1,2}(?:\((?:https?://|#)[^\s()]{1,500}\))?")
-_LIKE_AN_ID = re.compile(r"\d{1,3}|[^\W\d][\w.:#/-]{0,60}\d[\w.:#/-]{0,60}")
+_LIKE_AN_ID = re.compile(r"\d{1,3}|[^\W\d][\w.:#/-]{0,60}\d[\w.:#/-]{0,60}|(?=\d+[a-f])[\da-f-]{8,64}")
 _NUMBERED = re.compile(
     r"(?:doc(?:ument)?|source|passage|ref|context|chunk|cite|citation|quelle|fuente|[sd])?s?[ _:#-]{0,2}(\d{1,4})",
     re.IGNORECASE,
@@ -69,12 +69,15 @@ def _marks(response: str, set_aside: Sequence[SetAside], known: dict[str, int]) 
         inner = [found[1] for found in _BRACKETS.finditer(mark)] or [re.sub(r"</?sup>|[()]", "", mark)]
         if labels := [label for text in inner for label in _labels(text.translate(_SUPERSCRIPTS), known)]:
             yield part, labels
+    ends = {part.end for part in plain}
     for found in _BRACKETS.finditer(rest):
         labels, before = _labels(found[1], known), rest[max(found.start() - 12, 0) : found.start()]
-        is_named = all(label.casefold() in known and not label.isdecimal() for label in labels)
+        is_named = any(label.casefold() in known and not re.fullmatch(r"\d{1,3}", label) for label in labels)
+        is_next = found.start() in ends  # What follows a mark is one too, whatever it names.
         is_apart = found[0][0] == " " or not before[-1:].isalnum() or rest[found.end() : found.end() + 1] in ("", ".")
         fits = is_apart and all(map(_LIKE_AN_ID.fullmatch, labels)) and not takes_a_value(before)
-        if labels and (is_named or fits):
+        if labels and (is_named or fits or (is_next and " " not in found[1].strip())):
+            ends.add(found.end())
             yield SetAside(found.start(), found.end(), _MARK), labels
 
 

@@ -7,9 +7,11 @@ from collections import Counter, defaultdict
 from localeval.text.words import UNSPACED, seems_english, seems_foreign, terms, words
 
 _SOURCE = re.compile(
-    r"\b(?:th(?:e|is|at|ese)|said) (?:(?:given|above|provided|following|first|second|last) )?"
-    r"(?:passage|text|document|context|excerpt|paragraph|sentence|article|section|extract|table|snippet|chunk)s?\b"
-    r"(?! (?:of|manager|editor|file|field|type|window|size|length)\b)"
+    r"\b(?:the|this|that|these|said) (?:(?:given|above|provided|following|first|second|key) )?"
+    r"(?:passage|excerpt|paragraph|snippet)s?\b(?! of)"
+    r"|\b(?:in|to|from|on|per|by|does|did) the (?:text|document(?:ation)?|context|sentence|article|section|information)"
+    r"s?(?:[,?]| (?:say|state|mention|describe|above))"
+    r"|\b(?:given|above|provided|following|key) (?:text|document|context|sentence|information)s?\b"
     r"|\b(?:mentioned|described|discussed|listed|stated|shown|given) (?:above|below|here|earlier)\b|\bmentioned\?"
     r"|\bof the following\b|\bthe (?:author|writer|speaker)\b(?! of)|\bpassage [ab12]\b"
     r"|\b(?:im|dem|diese[mnrs]?|laut) (?:text|abschnitt|dokument|absatz)\b"

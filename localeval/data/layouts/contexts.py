@@ -14,7 +14,7 @@ from localeval.data.layouts.layout import forget_types
 from localeval.data.records import Record, Source, columns_of, peek
 
 _LISTS = ("retrieved_contexts", "retrieved_context_ids", "reference_context_ids")
-_TABLE_RULE = re.compile(r"\|\s*:?-{2,}|--:?\s*\||\|:?-:?\|")
+_TABLE_RULE = re.compile(r"\s*\|?(?: *:?-+:? *\|)+(?: *:?-+:? *)?\s*$")
 
 
 def split_contexts(source: Source, column_map: Mapping[str, str], separator: str, is_asked: bool) -> None:
@@ -77,7 +77,8 @@ def _pieces(text: str) -> list[tuple[bool, str]]:
     pieces: list[tuple[bool, str]] = []
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         is_framed = line.lstrip().startswith("|") and line.rstrip().endswith("|")
-        goes_on = bool(pieces) and pieces[-1][0]
-        is_table = "|" in line and bool(is_framed or goes_on or any(map(_TABLE_RULE.search, (line, following))))
+        was_table, before = pieces[-1] if pieces else (False, "")
+        goes_on = was_table and (line.lstrip().startswith("|") or not before.lstrip().startswith("|"))
+        is_table = "|" in line and bool(is_framed or goes_on or any(map(_TABLE_RULE.match, (line, following))))
         pieces.append((is_table, line))
     return pieces

@@ -59,6 +59,8 @@ def question_in(payload: Any) -> str | None:
 def answer_in(payload: Any) -> str | None:
     payload = decoded(payload)
     found = first_of(payload, "answer", "final_answer")
+    if found is None and isinstance(payload, Mapping) and "answer" in payload:
+        return None
     found = field_in(payload, "response", "result", "content", "text") if found is None else found
     if found is None and holds_messages(payload):
         said = as_history(payload) or ()

@@ -1,5 +1,6 @@
 """promptfoo's results."""
 
+import re
 from typing import Any
 
 from localeval.data.cells import BadCell, first_of
@@ -17,6 +18,7 @@ def _columns(values: Values) -> dict[str, Any]:
     if (output := reply if isinstance(reply, str) else first_of(reply, "output")) is None and values.get("error"):
         raise BadCell(f"promptfoo recorded an error and no output: {values['error']!s:.200}")
     expected = [one.get("value") for one in case.get("assert") or () if one.get("type") in _EXPECTING]
+    expected = [_rendered(one, given) for one in expected]
     reference = field_in(given, "reference", "answer")
     asked = field_in(given, "user_input")
     return {
@@ -33,6 +35,14 @@ def _columns(values: Values) -> dict[str, Any]:
         ),
         **{score_column("promptfoo", name): score for name, score in (values.get("namedScores") or {}).items()},
     }
+
+
+def _rendered(value: Any, variables: Values) -> Any:
+    """None if it takes more than a variable's value to work it out."""
+    if not isinstance(value, str):
+        return value
+    text = re.sub(r"{{\s*(\w+)\s*}}", lambda slot: str(variables.get(slot[1], slot[0])), value)
+    return None if re.search(r"{[{%]|^file://", text) else text
 
 
 LAYOUT = Layout(

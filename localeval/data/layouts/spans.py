@@ -114,10 +114,9 @@ def _columns(top: Span, apps: Sequence[Span], steps: Sequence[Span], searching: 
     said = next(filter(None, (said_in(span.prompt or span.input) for span in [*apps[:1], *models[:1]])), ())
     history = spoken(said[: turns[-1].start]) if (turns := turns_of(said)) else []
     answering = apps[-1:] if apps and apps[-1].output is not None else models[-1:]
-    failure = next(filter(None, (span.error for span in [top, *apps[-1:]])), None)
-    response = next((answer_in(span.output) for span in answering if not failure or span in apps), None)
-    if response is None and failure:
+    if failure := next(filter(None, (span.error for span in [top, *apps[-1:]])), None):
         raise BadCell(f"the app failed: {failure!s:.200}")
+    response = next((answer_in(span.output) for span in answering), None)
 
     used = [message for span in steps if span.kind == "tool" for message in _tool_messages(span)]
     if not used and models and holds_messages(prompt := decoded(models[-1].prompt or models[-1].input)):
@@ -146,9 +145,10 @@ def _all_named(documents: Sequence[Document] | None) -> bool:
 
 
 def _documents(steps: Sequence[Span]) -> list[Document] | None:
-    """What a reranker kept is what the model saw."""
-    listing = [span for span in steps if span.documents is not None]
-    listing = [span for span in listing if span.kind == "reranker"] or listing
+    """Of what was retrieved before a reranker, the model saw only what that kept."""
+    listing: list[Span] = []
+    for span in (one for one in steps if one.documents is not None):
+        listing = [one for one in listing if span.kind != "reranker" or one.kind == "reranker"] + [span]
     return list(dict.fromkeys(one for span in listing for one in span.documents or ())) if listing else None
 
 

@@ -121,7 +121,8 @@ def test_typed_tables_and_langchain_objects():
     sources = ["rows.parquet", pd.read_parquet("rows.parquet"), datasets.Dataset.from_list([FORMS["openai"]])]
     for data in (*sources, [{"messages": objects}], saved):
         assert [*map(essentials, as_read(data))] == [WHOLE], data
-    assert [*map(essentials, as_read(write_rows([OPENAI, OPENAI])))] == [WHOLE, WHOLE]
+    for count in (1, 2):
+        assert [*map(essentials, as_read(write_rows([OPENAI] * count)))] == [WHOLE] * count
 
 
 def test_the_rows_own_fields_come_first():

@@ -118,6 +118,7 @@ def test_a_run_stored_before_rows_recorded_their_kind_scores_as_its_input_did():
     for file in ("rows.jsonl", "rows.csv"):
         values(file, experiment_name=file)
     database = sqlite3.connect("home/runs.sqlite")
+    database.executescript("DROP TABLE labels; DROP INDEX scores_by_value; DROP INDEX rows_by_diagnosis")
     database.executescript("DROP TABLE starts; ALTER TABLE rows DROP COLUMN flat; PRAGMA user_version = 2")
     database.close()
     assert (values("run:rows.jsonl"), values("run:rows.csv")) == ([0], [1])

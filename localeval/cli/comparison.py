@@ -16,7 +16,9 @@ _Force = Annotated[bool, typer.Option("--force", help="Compare scores even if th
 
 
 def compare(
-    runs: Annotated[list[str], typer.Argument(metavar="BASE NEW...", help="Runs. The first may be a baseline file.")],
+    base: Annotated[str, typer.Argument(metavar="BASE", help="A run, or a baseline file.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="A run.")],
+    more: Annotated[list[str] | None, typer.Argument(metavar="[MORE]...", help="Further runs, to rank.")] = None,
     metric: Annotated[
         list[str] | None, typer.Option("--metric", "-m", metavar="METRIC", help="Only this one. Repeatable.")
     ] = None,
@@ -39,8 +41,8 @@ def compare(
         raise InputError("A judge is only asked with --preference. Add that, or leave out the judge.")
     chosen = Engine().make_judge(options.one_judge(judge), judge_model=judge_model) if preference else None
     with notices_on_stderr():
-        result = workflow.compare(runs, metric or (), force, limit, trust_ids, chosen)
-    (options.print_json if as_json else print_comparison if len(runs) == 2 else print_leaderboard)(result)
+        result = workflow.compare([base, new, *(more or ())], metric or (), force, limit, trust_ids, chosen)
+    (options.print_json if as_json else print_leaderboard if more else print_comparison)(result)
 
 
 def gate(

@@ -18,11 +18,15 @@ PREDICTION = "prediction"
 _MAX_COLUMNS = 1000
 _SPANS_LINES = re.compile(r'\s*(?:\[\s*[{\]/]|\{[ \t]*[\r\n]+[ \t]*")')
 _OBJECT_ON_EACH_LINE = re.compile(r"\s*\{[^\r\n]*\}\s*[\r\n]\s*\{")
+_MESSAGES_ON_A_LINE = re.compile(
+    r'\s*\[ *\{ *"(?:role|from)": *"(?:system|developer|user|human|assistant)", *"(?:content|value)":'
+)
 
 
 def read_json(file: TextFile, options: ReadOptions, named_lines: bool) -> Iterator[Record]:
     """The content decides where it is clear, because .json and .jsonl files often have the wrong extension."""
-    if _OBJECT_ON_EACH_LINE.match(file.opening) or (named_lines and not _SPANS_LINES.match(file.opening)):
+    may_be_lines = _MESSAGES_ON_A_LINE.match(file.opening) or not _SPANS_LINES.match(file.opening)
+    if _OBJECT_ON_EACH_LINE.match(file.opening) or (named_lines and may_be_lines):
         return _read_lines(file)
     return _Document(file, options).records()
 

@@ -42,6 +42,12 @@ def test_the_marks_and_the_arithmetic(server, response, precision, recall):
     assert both(server, response) == (precision, recall)
 
 
+def test_brackets_after_a_noun_are_a_mark_and_after_its_verb_a_value(server):
+    server.script = lambda call: call.statement and server.label(call, "yes")
+    assert both(server, "You pay 10 crowns for a return [1].") == (1, 1)
+    assert both(server, "The call will return [1].") == (0, 0)
+
+
 def test_marks_name_the_ids_of_contexts(server):
     ids = {"retrieved_context_ids": ["doc-7", "doc-1", "faq"]}
     assert both(server, "The owl is wet [doc-7]. The fox is red [doc-1]. The jug is old [faq].", **ids) == (1, 1)

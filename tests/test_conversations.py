@@ -258,10 +258,9 @@ def test_show_draws_the_conversation_and_marks_the_judged_turn():
 def test_a_real_judge_reads_a_follow_up_as_being_about_its_subject():
     contexts = ["On Sundays the pool opens at ten.", "On Sundays the library opens at noon."]
     library = [user("When does the library open?"), assistant("At nine on weekdays.")]
-    rows = [
-        {"messages": [*earlier, user(ASKED), assistant(SAID)], "contexts": contexts} for earlier in (EARLIER, library)
-    ]
-    assert [value for value, *_ in scored(rows, "faithfulness")] == [1, 0]
+    said = [(EARLIER, SAID), (EARLIER, "From noon."), (library, "From noon.")]
+    rows = [{"messages": [*earlier, user(ASKED), assistant(one)], "contexts": contexts} for earlier, one in said]
+    assert [value for value, *_ in scored(rows, "faithfulness")] == [1, 0, 1]
 
 
 @pytest.mark.model

@@ -62,8 +62,8 @@ _MARK = re.compile(
     re.IGNORECASE,
 )
 _TAKES_A_VALUE = re.compile(
-    r"(?:[=:(\[]|\b(?:is|are|was|be|returns?|gives?|prints?|outputs?|yields?|of|to|in|and|or"
-    r"|list|array|shape|range|interval|vector|values?|CI))[\s*]*$"
+    r"(?:[=:(\[]|\b(?:is|are|was|be|gives?|prints?|outputs?|yields?|of|to|in|and|or"
+    r"|(?<!\ba )(?<!\bthe )(?<!\byour )(?<!\btax )returns?|list|array|shape|range|interval|vector|values?|CI))[\s*]*$"
 )
 
 

@@ -58,8 +58,9 @@ class RowSearch(Store):
                 tests.append(f"{text} LIKE ? ESCAPE '!'")
                 values += [*names, "%" + re.sub("[!%_]", r"!\g<0>", word) + "%"]
             else:  # LIKE knows the capitals of ASCII alone.
-                tests.append(f"{text} GLOB ?")
-                values += [*names, f"*{''.join(map(_in_either_case, word))}*"]
+                patterns = _globs(word)
+                tests.append(f"({' OR '.join([f'{text} GLOB ?'] * len(patterns))})")
+                values += [value for pattern in patterns for value in (*names, pattern)]
         query = f"SELECT position FROM rows WHERE run = {NUMBER} AND {' AND '.join(tests)}"
         return self._positions(query, run.id, *values)
 
@@ -89,6 +90,12 @@ class RowSearch(Store):
         return np.fromstring(text or "", np.int64, sep=",")
 
 
-def _in_either_case(character: str) -> str:
-    cases = {one for one in (character, character.lower(), character.upper()) if len(one) == 1}
-    return f"[{''.join(cases)}]" if len(cases) > 1 or character in "*?[" else character
+def _globs(word: str) -> list[str]:
+    """One for each case of the first letter, since SQLite is slow to find a pattern that starts with a set."""
+    first, *rest = ({one for one in (letter, letter.lower(), letter.upper()) if len(one) == 1} for letter in word)
+    return [f"*{''.join(map(_any_of, [{start}, *rest]))}*" for start in first]
+
+
+def _any_of(characters: set[str]) -> str:
+    joined = "".join(characters)
+    return f"[{joined}]" if len(joined) > 1 or joined in "*?[" else joined

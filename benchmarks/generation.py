@@ -54,7 +54,7 @@ class Instant:
     def invoke(self, messages: list[tuple[str, str]]) -> str:
         prompt = messages[-1][1]
         if not (found := re.findall(r'^Passage: "The (\w+ \w+) boat takes (\d+ minutes)', prompt, re.MULTILINE)):
-            return json.dumps({"verdict": "no" if "state the answer" in prompt else "yes"})
+            return json.dumps({"verdict": "no" if "be answered from" in prompt else "yes"})
         return json.dumps({"question": f"How long does the {found[0][0]} boat take?", "answer": found[0][1]})
 
 

@@ -41,7 +41,7 @@ class Call:
         self.text = next(iter(quoted("Text", self.prompt)), None)
         self.statement = next(iter(quoted("(?:Statement|Expected answer)", self.prompt)), None)
         self.cuts = [key for key in self.fields if key.isdigit()]
-        self.passage = next(iter(quoted("Passage, .*?", self.prompt)), None)
+        self.passage = next(iter(quoted("(?:Passage.*?|Reply)", self.prompt)), None)
         self.evidence = quoted("(?:Evidence|Reply)", self.prompt)
         self.pattern = body.get("structured_outputs", {}).get("regex")
         self.statements = quoted(r"\d+", self.prompt)

@@ -6,7 +6,7 @@ import string
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from localeval.core.backend import Refreshable
@@ -132,7 +132,6 @@ class ChatJudge:
         return await verify_in_chunks(request, check, tokens)
 
     async def _choose(self, request: Choose) -> Choice:
-        prompt = self._prompt(request.prompt)
         labels = tuple(request.labels)
         # A label's probability is read from its first token, so labels that begin alike get letters.
         distinct = len({label[0].casefold() for label in labels}) == len(labels)
@@ -140,19 +139,26 @@ class ChatJudge:
         keys = labels if distinct and plain else tuple(string.ascii_uppercase[: len(labels)])
         meaning = dict(zip(keys, labels, strict=True))
 
-        async def choose(passage: str | None) -> Choice:
-            def render(form: str) -> Parts:
-                return self._templates.render("choose", prompt=prompt, passage=passage, options=meaning, form=form)
+        def asked(passage: str | None, form: str) -> Parts:
+            return self._parts(request.prompt, passage=passage, form=form, reply=partial(_example_reply, form))
 
-            choice = await self._calls.pick(render, keys, request.explain)
+        def render(passage: str | None, form: str) -> Parts:
+            """A template with worked examples is the whole conversation. Any other stands within `choose`."""
+            parts = asked(passage, form)
+            if any(role == "assistant" for role, _ in parts):
+                return parts
+            return self._templates.render("choose", prompt=parts[0][1], passage=passage, options=meaning, form=form)
+
+        async def choose(passage: str | None) -> Choice:
+            choice = await self._calls.pick(partial(render, passage), keys, request.explain)
             by_label = choice.probabilities and {meaning[key]: value for key, value in choice.probabilities.items()}
             return replace(choice, label=meaning[choice.label], probabilities=by_label)
 
-        return await choose_in_chunks(request, choose, await self._evidence_tokens(prompt))
+        return await choose_in_chunks(request, choose, await self._evidence_tokens(asked("", "label")[-1][1]))
 
     async def _ask(self, request: Ask) -> str:
         schema = json.dumps(request.schema.model_json_schema(), ensure_ascii=False)
-        parts = self._templates.render("ask", prompt=self._prompt(request.prompt), schema=schema)
+        parts = self._templates.render("ask", prompt=self._parts(request.prompt)[0][1], schema=schema)
         call = await self._calls.call(parts, request.max_tokens, schema=schema)
 
         def read(reply: Completion) -> str:
@@ -166,5 +172,13 @@ class ChatJudge:
         window = (await self._model.capabilities()).window
         return max(window - _INSTRUCTION_TOKENS - estimate_tokens(fixed_text), 128)
 
-    def _prompt(self, prompt: str | Template) -> str:
-        return prompt if isinstance(prompt, str) else self._templates.render(prompt.name, **prompt.values)[0][1]
+    def _parts(self, prompt: str | Template, **more: Any) -> Parts:
+        if isinstance(prompt, str):
+            return [("prompt", prompt)]
+        return self._templates.render(prompt.name, **{**more, **prompt.values})
+
+
+def _example_reply(form: str, verdict: str, reason: str) -> str:
+    if form == "label":
+        return verdict
+    return json.dumps({"reason": reason, "verdict": verdict} if form == "reasoned" else {"verdict": verdict})

@@ -136,7 +136,7 @@ def _supports(foci: Sequence[Focus], question: str, answer: str) -> Steps[bool]:
         return False
 
     def ask() -> Steps[bool]:
-        [[verdict]] = yield [Verify([answer], evidence, question)]
+        [[verdict]] = yield [Verify([answer], evidence, question, locate=True)]  # As against contexts.
         return bool(verdict.supported)
 
     return (yield from checking_values(ask(), Row(), question))

@@ -5,6 +5,7 @@ python benchmarks/relevance.py evouna_nq.jsonl --judge J [--prompt-version 1] [-
 
 import argparse
 import json
+from itertools import pairwise
 from pathlib import Path
 
 from agreement import half_of
@@ -32,7 +33,7 @@ def main() -> None:
         "A name for a date, or a date for a name": [
             pair for one, other in zip(who, when, strict=False) for pair in ((one, other), (other, one))
         ],
-        "Sentences on another question": list(zip(full, full[1:], strict=False)),
+        "Sentences on another question": list(pairwise(full)),
     }
     judge = Judge(options.judge, prompt_version=options.prompt_version)
     for kind, pairs in kinds.items():

@@ -306,3 +306,9 @@ def test_a_pages_menus_and_links_are_left_out(writer):
     Path("a.html").write_text(f"{menu}<h1>Boats</h1><p>{FACT.replace('Alder', '<a href=/x>Alder</a>')}</p>")
     [row] = made("a.html", 2, writer)
     assert row["sources"][0]["quote"] == FACT and quoted("Title", writer.calls[0].prompt) == ["Boats"]
+
+
+def test_a_short_answer_is_checked_against_its_passage_and_not_graded_as_a_reply(writer):
+    made([FACT], 1, writer)
+    [check] = [call for call in writer.calls if call.statement]
+    assert (quoted("Statement", check.prompt), quoted("Evidence", check.prompt)) == (["45 minutes"], [FACT])

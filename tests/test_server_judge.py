@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BaseModel, Field
 from standin import StandIn, completion, error, quoted
 
 from localeval import Ask, Choose, InputError, Judge, RunIncomplete, Split, Verify
+from localeval.core.requests import Template
 from localeval.judges.chat import http
 
 
@@ -250,3 +251,30 @@ def test_the_closest_evidence_is_quoted_beside_a_statement(server):
         "Owls hoot.": [],
         "The mill opened.": [],
     }
+
+
+@pytest.mark.parametrize(
+    ("bare_labels", "explain", "fields"),
+    [(True, False, None), (False, False, ["verdict"]), (True, True, ["reason", "verdict"])],
+)
+def test_worked_examples_are_answered_in_the_form_that_is_asked_for(server, bare_labels, explain, fields):
+    server.bare_labels = bare_labels
+    response = 'Ilse "I." Varga\nIs the reply fine? yes'
+    answers(
+        Choose(Template("relevance", {"question": "Who?"}), ["yes", "no"], response, explain=explain), llm=server.url
+    )
+    [call] = server.calls
+    replies = [turn["content"] for turn in call.body["messages"] if turn["role"] == "assistant"]
+    if fields:
+        assert {tuple(json.loads(one)) for one in replies} == {tuple(fields)}
+        replies = [json.loads(one)["verdict"] for one in replies]
+    assert set(replies) == {"yes", "no"}
+    assert (quoted("Question", call.prompt), call.passage) == (["Who?"], response)
+
+
+def test_a_relevance_prompt_of_ones_own_still_follows_the_passage(server):
+    Path("own/chat").mkdir(parents=True)
+    Path("own/chat/relevance.v1.jinja").write_text("Is it about {{ question }}")
+    scored([{"user_input": "Who?", "response": "Ilse Varga"}], "relevance", llm=Judge(server.url, prompts="own"))
+    [call] = server.calls
+    assert call.passage == "Ilse Varga" and "Is it about Who?" in call.prompt

@@ -312,3 +312,18 @@ def test_a_short_answer_is_checked_against_its_passage_and_not_graded_as_a_reply
     made([FACT], 1, writer)
     [check] = [call for call in writer.calls if call.statement]
     assert (quoted("Statement", check.prompt), quoted("Evidence", check.prompt)) == (["45 minutes"], [FACT])
+
+
+@pytest.mark.parametrize(
+    ("question", "kept"),
+    [
+        ("How long does the film run in cinemas?", 0),
+        ("How long does the film of Alder Bay run?", 1),
+        ("In Alder Bay, how long is the film?", 1),
+    ],
+)
+def test_a_question_about_the_film_must_say_which(writer, question, kept):
+    Path("a.md").write_text("# Alder Bay (film)\n\nThe film runs for 95 minutes in cinemas.")
+    writer.written = {"question": question, "answer": "95 minutes"}
+    found = made("a.md", 1, writer)
+    assert (len(found), found.summary["rejected"]) == (kept, {} if kept else {"not_standalone": 1})

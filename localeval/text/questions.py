@@ -21,6 +21,10 @@ _SOURCE = re.compile(
     re.IGNORECASE,
 )
 _POINTS = re.compile(r"\b(?:he|she|they|him|her|them|his|its|their|this|these|those|here)\b|\bit\?", re.IGNORECASE)
+_UNNAMED = re.compile(
+    r"\b[Tt]he (?:film|movie|song|single|album|book|novel|series|show|episode|game|band|team|review(?:er)?|study|event"
+    r"|city|country|war|battle)\b(?! (?:of|that|which|who|where|with|by|called|named)\b| [\"“'A-Z])"
+)
 _ASKING = terms("how when where why whom whose many much long name called year date take need get there")
 _NEAR = 0.8
 _NEAR_WITH_ONE_ANSWER = 0.5
@@ -30,8 +34,10 @@ def is_one_question(text: str) -> bool:
     return len(re.findall(r"[?？؟;]", text)) == 1 and text.rstrip()[-1] in "?？؟;" and 3 <= len(words(text)) <= 60
 
 
-def stands_alone(question: str) -> bool:
+def stands_alone(question: str, title: str) -> bool:
     """It names no passage, points at nothing that it has not named, and says what it is about."""
+    if _UNNAMED.search(question) and not terms(question) & terms(title.partition("(")[0]):
+        return False
     pointer = _POINTS.search(question)
     if pointer and (
         pointer[0].lower() in ("this", "these", "here") or len(subject_of(question[: pointer.start()])) < 2

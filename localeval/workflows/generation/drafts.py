@@ -108,7 +108,7 @@ def _by_rule(draft: Draft) -> str | None:
         return "not_a_question"
     if not in_language_of(question, first["passage"]):
         return "other_language"
-    if not stands_alone(question):
+    if not stands_alone(question, first["subject"]):
         return "not_standalone"
     if answer is None:
         return None

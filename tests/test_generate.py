@@ -327,3 +327,12 @@ def test_a_question_about_the_film_must_say_which(writer, question, kept):
     writer.written = {"question": question, "answer": "95 minutes"}
     found = made("a.md", 1, writer)
     assert (len(found), found.summary["rejected"]) == (kept, {} if kept else {"not_standalone": 1})
+
+
+def test_a_star_in_code_stays_and_emphasis_goes(writer):
+    writer.written = {"question": "Which statement loads every public name of Alder?", "answer": "from alder import *."}
+    [row] = made(["To load **every public** name of *Alder*, write `from alder import *`."], 1, writer)
+    assert quoted("Key sentence", writer.calls[0].prompt) == [
+        "To load every public name of Alder, write from alder import *."
+    ]
+    assert row["reference"] == "from alder import *."

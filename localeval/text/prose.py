@@ -10,7 +10,9 @@ from localeval.text.words import terms, words
 _CODE = re.compile(r"^ *```.*?(?:^ *```|\Z)|^(?:>>>|\$ ).*?$", re.MULTILINE | re.DOTALL)
 _WRAPPED = re.compile(r"(?<=[^\n|]{40})(?<![.!?:。])\n(?![\n#|>]| *[-*+•] | *\d+[.)] )|(?<=[^\n|:])\n(?= *[a-z(`])")
 _LINK = re.compile(r"!?\[([^\[\]]{0,300})\]\([^()\n]{0,500}(?:\([^()\n]{0,100}\)[^()\n]{0,100})?\)")
-_MARKS = re.compile(r"[`¶]+|(?<![\w*])\*{1,3}(?=[^\s*])|(?<=[^\s*])\*{1,3}(?![\w*])|\\(?=[_*])|^#+ ", re.MULTILINE)
+# A star in code, or with no partner, is part of the text.
+_EMPHASIS = re.compile(r"(`[^`\n]+`)|(?<![\w*\\])(\*{1,3})(?=[^\s*])(.{1,300}?)(?<=[^\s*])\2(?![\w*])")
+_MARKS = re.compile(r"[`¶]+|\\(?=[_*])|^#+ ", re.MULTILINE)
 _TABLE_RULE = re.compile(r"\|[ :|-]+$")
 _DETAIL = re.compile(
     r"\d|\b(?:only|unless|except|at (?:least|most)|no (?:more|less|later) than|within|must|two|three|four|five|six"
@@ -35,7 +37,7 @@ _SHORT = 100
 
 def plain(text: str) -> str:
     """Without the addresses of links and the marks of emphasis, which cost tokens and end up in questions."""
-    return _MARKS.sub("", _LINK.sub(r"\1", _unwrapped(text))).strip()
+    return _MARKS.sub("", _EMPHASIS.sub(r"\1\3", _LINK.sub(r"\1", _unwrapped(text)))).strip()
 
 
 def factual_spans(text: str) -> list[tuple[int, int]]:

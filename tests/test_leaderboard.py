@@ -53,7 +53,7 @@ def test_lower_can_be_better_and_one_run_is_refused():
     for name, level in (("a", 3), ("b", 1), ("c", 2)):
         given_run(name, np.linspace(level, level + 1, 12), higher_is_better=False)
     assert [one["name"] for one in run_json("compare", "a", "b", "c")["ranking"]["given"]] == ["b", "c", "a"]
-    assert "Give from 2" in run("compare", "a", status=2).stderr
+    assert "Missing argument 'NEW'" in run("compare", "a", status=2).stderr
 
 
 def test_compare_warns_first_of_rows_that_the_new_run_lost():

@@ -184,3 +184,20 @@ def script(path, text):
     path.write_text(f"#!/bin/sh\n{text}\n")
     path.chmod(0o755)
     return str(path)
+
+
+def saved(name, model_class, tokenizer_of, **config):
+    """A seeded model with random weights, in a folder of that name."""
+    import torch
+    import transformers
+
+    from localeval.hub.weights import ModelRef, Weights
+
+    torch.manual_seed(0)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(Weights(ModelRef(model=tokenizer_of)).folder)
+    build = getattr(transformers, model_class)
+    config = {"vocab_size": len(tokenizer), "pad_token_id": tokenizer.pad_token_id} | config
+    model = build(build.config_class(**config)).eval()
+    model.save_pretrained(name)
+    tokenizer.save_pretrained(name)
+    return model, tokenizer

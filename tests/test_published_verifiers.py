@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 import pytest
-from helpers import answers, scored
+from helpers import answers, saved, scored
 
 from localeval import InputError, Verify
 from localeval.hub.weights import ModelRef, Weights
@@ -21,20 +21,6 @@ GUARDIAN_TEMPLATE = (
     "{{ guardian_config.criteria_id }} {{ think }} {{ documents[0].text }} {{ messages[0].role }} "
     "{{ messages[0].content }}{{ ' Verdict:' if add_generation_prompt }}"
 )
-
-
-def saved(name, model_class, tokenizer_of, **config):
-    import torch
-    import transformers
-
-    torch.manual_seed(0)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(Weights(ModelRef(model=tokenizer_of)).folder)
-    build = getattr(transformers, model_class)
-    config = {"vocab_size": len(tokenizer), "pad_token_id": tokenizer.pad_token_id} | config
-    model = build(build.config_class(**config)).eval()
-    model.save_pretrained(name)
-    tokenizer.save_pretrained(name)
-    return model, tokenizer
 
 
 def judge_file(model, **keys):

@@ -8,9 +8,9 @@ import signal
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, SMALL_JUDGE, answers, run, run_json, scored, start, wait_until, write_rows
+from helpers import ROOT, SMALL_JUDGE, answers, run, run_json, saved, scored, start, wait_until, write_rows
 
-from localeval import Choose, InputError, train
+from localeval import Choose, InputError, Verify, train
 
 BASE = "sentence-transformers/all-MiniLM-L6-v2"
 COLOURS = ["red", "green", "blue", "yellow"]
@@ -69,6 +69,19 @@ def test_a_judge_learns_from_labels_and_works_where_others_do(small_default, cap
     monkeypatch.setenv("HF_HUB_CACHE", "empty")
     found = run_json("agree", "rows.jsonl", "--limit", 6, "--judge", "judge", "--no-cache", fresh=True)
     assert found["judges"][0]["kappa"] == 1 and found["judges"][0]["signature"] == new["signature"]
+
+
+@pytest.mark.model
+def test_a_base_with_a_sliding_window_reads_a_longer_text_alike_in_8_bits(small_default, monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "assets"))  # No earlier copy.
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    sizes |= {"initializer_range": 0.3, "classifier_pooling": "mean"}
+    saved("base", "ModernBertForSequenceClassification", BASE, **sizes)
+    train(labelled_rows(), out="judge", base="base")
+    request = Verify(["It is painted blue."], ["The crate by the door is green, and " * 12 + "that is all."])
+    Path("exact.toml").write_text('kind = "verifier"\nmodel = "judge"\ndtype = "float32"\n')
+    [[rounded]], [[exact]] = (answers(request, llm=one) for one in ("judge", "exact.toml"))
+    assert rounded.probability == pytest.approx(exact.probability, abs=0.05)
 
 
 @pytest.mark.model

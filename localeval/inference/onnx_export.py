@@ -44,7 +44,9 @@ class _OnePrompt(torch.nn.Module):  # type: ignore[misc]
 
     def forward(self, ids: Any, segments: Any) -> Any:
         has_segments = getattr(self.model.config, "type_vocab_size", 0) > 1
-        return self.model(input_ids=ids, **({"token_type_ids": segments} if has_segments else {})).logits
+        # With no mask, the library would leave out a sliding window that the traced prompt is too short to need.
+        given = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+        return self.model(**given, **({"token_type_ids": segments} if has_segments else {})).logits
 
 
 class Int8Table(torch.nn.Module):  # type: ignore[misc]

@@ -19,7 +19,7 @@ from localeval.inference.torch_models import loading, merged
 from localeval.utils.activity import activity
 from localeval.utils.clock import work_clock
 
-CONVERSION = 1  # The format of a converted model. Raise it with any change to the export, and with ADAPTER_VERSION.
+CONVERSION = 1  # A converted model's format. Raise it, and ADAPTER_VERSION, if an earlier copy would answer otherwise.
 
 _GRAPH = "model.onnx"
 _TOLERANCE = 0.001

@@ -264,6 +264,14 @@ def test_a_real_judge_reads_a_follow_up_as_being_about_its_subject():
 
 
 @pytest.mark.model
+def test_what_the_assistant_said_earlier_does_not_stand_in_for_the_contexts():
+    earlier = [user("Tell me about the pool."), assistant("Children swim for free there.")]
+    row = {"user_input": "What about my kids?", "contexts": ["The pool on Alder Street has six lanes and a slide."]}
+    row["response"] = "Your kids pay nothing to swim at the pool on Alder Street."
+    assert [value for value, *_ in scored([row | {"history": earlier}, row], "faithfulness")] == [0, 0]
+
+
+@pytest.mark.model
 def test_an_answer_to_the_question_before_is_not_relevant_and_a_new_subject_loses_nothing():
     earlier = [user("Does the printer do colour?"), assistant("Yes, it prints in colour.")]
     asked = {"history": earlier, "user_input": "How long is its warranty?"}

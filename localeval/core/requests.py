@@ -52,6 +52,12 @@ class Split:
     prepared: bool = field(default=False, metadata=OMIT_DEFAULT)
 
 
+class FollowUp(str):
+    """A question with its history before it."""
+
+    own: str
+
+
 @dataclass(frozen=True)
 class Verify:
     """Asks the judge whether evidence supports each statement.

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from localeval.core.errors import RequestFailed, RunIncomplete, describe
-from localeval.core.requests import Ask, Choice, Choose, Embed, Passage, Request, Verdict, Verify
+from localeval.core.requests import Ask, Choice, Choose, Embed, FollowUp, Passage, Request, Verdict, Verify
 from localeval.core.run import KEY_BYTES
 from localeval.core.serialization import to_json
 from localeval.utils.paths import home
@@ -31,7 +31,10 @@ def cache_path() -> Path:
 
 
 def cache_key(request: Request, fingerprint: str) -> bytes:
-    return hashlib.sha256(to_json([type(request).__name__, fingerprint, request]).encode()).digest()[:KEY_BYTES]
+    parts = [type(request).__name__, fingerprint, request]
+    if isinstance(request, Verify) and isinstance(request.question, FollowUp):
+        parts.append(request.question.own)
+    return hashlib.sha256(to_json(parts).encode()).digest()[:KEY_BYTES]
 
 
 def encode_answer(request: Request, answer: Any) -> bytes:

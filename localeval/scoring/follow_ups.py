@@ -2,6 +2,7 @@
 
 from copy import copy
 
+from localeval.core.requests import FollowUp
 from localeval.core.row import Row
 from localeval.text.answer import find_answer
 from localeval.text.sentences import sentences
@@ -10,12 +11,6 @@ from localeval.text.words import terms
 _MOST_CHARACTERS = 400
 _OF_A_MESSAGE = 200
 _LONGEST_READ = 4000  # Of one message or answer, so that a huge one costs no time.
-
-
-class _FollowUp(str):
-    """A question with its history before it."""
-
-    own: str
 
 
 def readings(question: str) -> list[str]:
@@ -46,7 +41,7 @@ def with_history(row: Row) -> Row:
         elif kept and message.role == "user":
             break
     followed = copy(row)  # `replace` would forget that a row is unanswerable.
-    followed.user_input = question = _FollowUp(" ".join([*recalled, row.user_input]))
+    followed.user_input = question = FollowUp(" ".join([*recalled, row.user_input]))
     question.own = row.user_input
     return followed
 

@@ -3,13 +3,25 @@
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from localeval.core.errors import CannotWrite, InputError, RequestFailed, describe, did_you_mean
-from localeval.core.requests import RULE, Ask, Choice, Choose, Request, Split, Template, Verdict, VerdictLabel, Verify
+from localeval.core.requests import (
+    RULE,
+    Ask,
+    Choice,
+    Choose,
+    FollowUp,
+    Request,
+    Split,
+    Template,
+    Verdict,
+    VerdictLabel,
+    Verify,
+)
 from localeval.core.serialization import to_json
 from localeval.core.signature import Signature
 from localeval.hub.weights import Weights
@@ -27,7 +39,7 @@ from localeval.judges.verifier.trained import TrainedNli
 from localeval.text.claims import addresses_judge
 from localeval.text.evidence import closest_text
 from localeval.text.filler import KIND_TEMPLATE
-from localeval.text.statements import split_by_rules, text_of
+from localeval.text.statements import is_fragment, split_by_rules, text_of
 from localeval.text.words import terms
 
 logger = logging.getLogger(__name__)
@@ -125,15 +137,17 @@ class VerifierJudge:
         self._kinds.encoder.reset()
 
     async def _verify(self, request: Verify) -> list[Verdict]:
-        known_terms = terms(" ".join([*request.evidence, request.question or ""]))
-        passes: dict[tuple[VerifierFormat, tuple[str, ...]], Lazy[list[Probabilities]]] = {}
+        known_terms = cache(lambda question: terms(" ".join([*request.evidence, question or ""])))
+        passes: dict[tuple[VerifierFormat, str | None, tuple[str, ...]], Lazy[list[Probabilities]]] = {}
 
         async def score(statement: str, texts: list[str], model: VerifierFormat) -> Probabilities:
-            premise = Premise(texts, request.question, known_terms)
+            question = _question_for(statement, request)
+            premise = Premise(texts, question, known_terms(question))
             if not model.one_pass:
                 return (await model.verify([statement], premise))[0]
             # It always gets every statement, so that no verdict depends on which others are still undecided.
-            shared = passes.setdefault((model, tuple(texts)), Lazy(partial(model.verify, request.statements, premise)))
+            read = Lazy(partial(model.verify, request.statements, premise))
+            shared = passes.setdefault((model, question, tuple(texts)), read)
             return dict(zip(request.statements, await shared.get(), strict=True))[statement]
 
         async def check(statement: str, texts: list[str]) -> Verdict:
@@ -199,6 +213,13 @@ class VerifierJudge:
                     logger.warning("%s only checks claims, so its second reader answers other questions.", model.name)
         model = await last.format.get()
         return await ask(model), model.name
+
+
+def _question_for(statement: str, request: Verify) -> str | None:
+    """A verifier takes the question for evidence, so against contexts only a fragment gets the history with it."""
+    if isinstance(request.question, FollowUp) and request.locate and not is_fragment(statement):
+        return request.question.own
+    return request.question
 
 
 def _label(found: Probabilities) -> VerdictLabel:

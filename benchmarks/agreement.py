@@ -13,7 +13,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -128,7 +128,7 @@ def main() -> None:
     parser.add_argument("--set", action="append", dest="sets", metavar="NAME")
     parser.add_argument("--half", choices=["untouched", "tuning"], default="untouched")
     parser.add_argument("--rows", type=int, default=300, help="At most so many rows of each set.")
-    parser.add_argument("--without", metavar="COLUMN", help="Leave out a column, such as history.")
+    parser.add_argument("--without", metavar="COLUMN", help="Leave out a column, such as history or baselines.")
     parser.add_argument("--record", action="store_true", help="Write the figures into the README and the catalogue.")
     arguments = parser.parse_args()
     judges = arguments.judge or ["embedded"]
@@ -143,7 +143,8 @@ def main() -> None:
             rows = [row for row in map(json.loads, filter(str.strip, file)) if half_of(row) == arguments.half]
         rows = [{key: one for key, one in row.items() if key != arguments.without} for row in rows]
         for recipe in RECIPES.get(name, [Recipe()]) if rows else ():
-            result = measure(rows[: arguments.rows], recipe, judges)
+            rivals = () if arguments.without == "baselines" else recipe.baselines
+            result = measure(rows[: arguments.rows], replace(recipe, baselines=rivals), judges)
             lines += lines_of(name, recipe, result, judges)
             for judge in filter(lambda entry: entry["runs"], result["judges"]):
                 costs = {key: judge[key] for key in ("failed", "skipped", "passed_on", "rows_per_second", "usage")}

@@ -151,8 +151,9 @@ def test_an_unanswerable_question_is_checked_against_the_whole_collection(writer
     write = writer.script
     writer.written = {"question": "Who is the captain of the Alder ferry?"}
     writer.script = lambda call: write(call) or writer.label(call, "yes" if "captain" in call.passage else "no")
-    assert made([*facts(30), "Mara Voss is the captain of the Alder ferry."], 1, writer, "unanswerable") == []
-    [row] = made(facts(30), 1, writer, "unanswerable")
+    found = made([FACT, *facts(30), "Mara Voss is the captain of the Alder ferry."], 1, writer, "unanswerable")
+    assert (found, found.summary["rejected"]) == ([], {"answerable": 2, "off_topic": 30})
+    [row] = made([FACT, *facts(30)], 1, writer, "unanswerable")
     assert (row["sources"], row["reference_context_ids"]) == ([], [])
     writer.script = lambda call: None
     rows = [row | {"response": said} for said in ("I could not find that in the documents.", "Mara Voss.")]
@@ -336,3 +337,54 @@ def test_a_star_in_code_stays_and_emphasis_goes(writer):
         "To load every public name of Alder, write from alder import *."
     ]
     assert row["reference"] == "from alder import *."
+
+
+def test_a_sentence_that_stands_alone_is_asked_about_first_and_the_others_are_not_lost(writer):
+    leaning = [f"However, {one}" for one in facts(20)]
+    found = made([*leaning, f"{facts(1, 5)[0][:-1]} in this season. {FACT}"], 22, writer)
+    assert (found[0]["sources"][0]["quote"], len(found)) == (FACT, 22)
+
+
+def test_the_writer_sees_the_sentence_before_and_a_tables_header(writer):
+    writer.written = {"question": "No.", "answer": "No."}
+    table = "| Ferry | Minutes |\n|---|---|\n| Birch | 20 |\n| Alder | 45 |"
+    made([f"Berth 4 lies at the north quay. Berth 5 lies at the south quay. {FACT}", table], 9, writer)
+    before = {quoted("Key sentence", call.prompt)[0]: quoted("Before it", call.prompt) for call in writer.calls}
+    assert before[FACT] == ["Berth 5 lies at the south quay."]
+    assert before["| Alder | 45 |"][0].startswith("| Ferry | Minutes |")
+
+
+def test_the_examples_are_earlier_turns_and_a_copy_of_one_is_dropped(writer):
+    made([FACT], 1, writer)
+    turns = writer.calls[0].body["messages"]
+    writer.written = json.loads(next(one["content"] for one in turns if one["role"] == "assistant"))
+    assert "pool" not in turns[-1]["content"]
+    assert made([FACT], 1, writer, cache=False).summary["rejected"] == {"unsupported": 1}
+
+
+def test_two_hops_share_a_name_or_a_document(writer):
+    writer.written = {"question": "No.", "answer": "No."}
+    texts = ["The Alder ferry carries 40 cars in winter.", "The Orsk mill ground 40 tons of rye in winter."]
+    assert made(texts, 1, writer, "multi_hop").summary["rejected"] == {}
+    rows = [{"text": one, "file": "town.md"} for one in texts]
+    assert made(rows, 1, writer, "multi_hop").summary["rejected"] == {"not_a_question": 2}
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "cause"),
+    [
+        ("How many cars does the Alder ferry carry, and when?", "40 cars in winter", "single_hop"),
+        ("How many cars fit on the Alder ferry, and is the Orsk mill open?", "40, and it is", "gives_answer_away"),
+    ],
+)
+def test_each_half_of_a_multi_hop_question_must_ask_something(writer, question, answer, cause):
+    writer.written = {"question": question, "answer": answer}
+    texts = ["The Alder ferry carries 40 cars in winter.", "The Orsk mill ground 40 tons of rye in winter."]
+    found = made([{"text": one, "file": "town.md"} for one in texts], 1, writer, "multi_hop")
+    assert found.summary["rejected"] == {cause: 2}
+
+
+def test_a_question_does_not_cite_its_headings(writer):
+    Path("a.md").write_text(f"# Boats\n\n{'Ahoy. ' * 145}\n\n## Times\n\n{FACT}")
+    writer.written = {"question": "In Boats: Times, how long does the Alder ferry take?", "answer": "45 minutes"}
+    assert made("a.md", 1, writer).summary["rejected"] == {"not_standalone": 1}

@@ -5,7 +5,7 @@ import re
 from localeval.text.sentences import sentence_spans
 from localeval.text.values.find import find_values
 from localeval.text.values.value import IDENTIFIER, NUMBER, ODDS, ORDINAL, Value
-from localeval.text.words import terms, words
+from localeval.text.words import seems_foreign, terms, words
 
 _CODE = re.compile(r"^ *```.*?(?:^ *```|\Z)|^(?:>>>|\$ ).*?$", re.MULTILINE | re.DOTALL)
 _WRAPPED = re.compile(r"(?<=[^\n|]{40})(?<![.!?:。])\n(?![\n#|>]| *[-*+•] | *\d+[.)] )|(?<=[^\n|:])\n(?= *[a-z(`])")
@@ -19,10 +19,25 @@ _DETAIL = re.compile(
     r"|seven|eight|nine|ten|twelve|twice|half)\b",
     re.IGNORECASE,
 )
-_POINTER = re.compile(r"(?:^|, |\()(?:please )?(?:see|refer to|click|read more)\b|©|\bcopyright\b", re.IGNORECASE)
+_POINTER = re.compile(
+    r"(?:^|, |\()(?:please )?(?:see|consult|refer to|click|read more)\b|©|\bcopyright\b", re.IGNORECASE
+)
 _LEANS_BACK = re.compile(
     r"(?:\S+, )?(?:he|she|it|they|this|these|that|those|such|his|her|their|both|another|here)\b", re.IGNORECASE
 )
+_FOLLOWS_ON = re.compile(
+    r"^(?:however|but|and|so|thus|therefore|hence|also|instead|then|later|similarly|likewise|otherwise|again|of course"
+    r"|for (?:example|instance)|as a (?:result|consequence)|in (?:fact|addition|contrast|particular))\b"
+    r"|^[(\[]|^(?:\S+ ){1,4}(?:it|he|she|they)\b"
+    r"|\b(?:this|these|here|we|let[’']s|the (?:latter|former|above|following|previous|same|other)"
+    r"|that (?:year|day|time))\b",
+    re.IGNORECASE,
+)
+_VAGUE = re.compile(
+    r"\b(?:many|much|some|often|sometimes|generally|typically|various|several|might|perhaps|significant\w*)\b",
+    re.IGNORECASE,
+)
+_CONCRETE = re.compile(r"[\d`]|\w,? [A-Z]")
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][\w'’-]+(?: (?:(?:of|and|de|the) ){0,2}[A-Z][\w'’-]+){0,5}")
 _LAST_PHRASE = re.compile(
     r".* (?:in|on|at|by|from|with|into|called|named|as|is|are) ((?:[\w'’-]+ ){0,3}[\w'’-]+)(?:[.;]|, )"
@@ -33,6 +48,7 @@ _PHRASE = re.compile(
 _SUBJECT = re.compile(r"^((?:[\w'’-]+ ){1,3}[\w'’-]+) (?:may|can|must|is|are)\b")
 _FEWEST_TERMS = 4
 _SHORT = 100
+_LONG = 220
 
 
 def plain(text: str) -> str:
@@ -56,6 +72,20 @@ def has_detail(sentence: str) -> bool:
 def leans_back(sentence: str) -> bool:
     """Whether it opens with a word that stands for something before it."""
     return bool(_LEANS_BACK.match(plain(sentence)))
+
+
+def doubts(sentence: str) -> int:
+    """How many signs there are that a question about it would be vague, or make no sense alone."""
+    said = plain(sentence)
+    is_abstract = not (_CONCRETE.search(sentence) or has_detail(said)) and said.isascii() and not seems_foreign(said)
+    return sum(
+        map(bool, (leans_back(said) or _FOLLOWS_ON.search(said), _VAGUE.search(said), is_abstract, len(said) > _LONG))
+    )
+
+
+def names(text: str) -> set[str]:
+    """Runs of capitalised words, but for the one that opens a sentence."""
+    return set(_NAME.findall(text))
 
 
 def likely_answers(sentence: str, title: str, is_detail: bool) -> list[str]:
@@ -87,7 +117,7 @@ def _unwrapped(text: str) -> str:
 def _states(sentence: str, following: str) -> bool:
     said = plain(sentence)
     if sentence.startswith("|"):
-        return not _TABLE_RULE.match(following) and len(words(said)) > 1
+        return "|" in sentence[1:] and not _TABLE_RULE.match(following) and len(words(said)) > 1
     if sentence.startswith("#") or said.endswith(("?", "？", ":", "：")) or len(terms(said)) < _FEWEST_TERMS:
         return False
     is_menu = "](" in sentence and not said.endswith((".", "。"))

@@ -25,6 +25,7 @@ _UNNAMED = re.compile(
     r"\b[Tt]he (?:film|movie|song|single|album|book|novel|series|show|episode|game|band|team|review(?:er)?|study|event"
     r"|city|country|war|battle)\b(?! (?:of|that|which|who|where|with|by|called|named)\b| [\"“'A-Z])"
 )
+_AND_WHETHER = re.compile(r", and (?:is|are|was|were|do|does|did|can|has|have) ")
 _ASKING = terms("how when where why whom whose many much long name called year date take need get there")
 _NEAR = 0.8
 _NEAR_WITH_ONE_ANSWER = 0.5
@@ -56,7 +57,8 @@ def is_specific(question: str, title: str, given: str) -> bool:
 
 def gives_away(question: str, answer: str) -> bool:
     """Yes or no counts too, since a guess gets half of those right."""
-    return terms(answer) <= terms(question) or bool(re.match(r"(?i)\W*(?:yes|no)(?:[.,!]|$)", answer))
+    is_a_guess = re.match(r"(?i)\W*(?:yes|no)(?:[.,!]|$)", answer) or _AND_WHETHER.search(question)
+    return terms(answer) <= terms(question) or bool(is_a_guess)
 
 
 def in_language_of(question: str, passage: str) -> bool:

@@ -143,9 +143,8 @@ class ChatJudge:
             return self._parts(request.prompt, passage=passage, form=form, reply=partial(_example_reply, form))
 
         def render(passage: str | None, form: str) -> Parts:
-            """A template with worked examples is the whole conversation. Any other stands within `choose`."""
             parts = asked(passage, form)
-            if any(role == "assistant" for role, _ in parts):
+            if _is_conversation(parts):
                 return parts
             return self._templates.render("choose", prompt=parts[0][1], passage=passage, options=meaning, form=form)
 
@@ -158,7 +157,9 @@ class ChatJudge:
 
     async def _ask(self, request: Ask) -> str:
         schema = json.dumps(request.schema.model_json_schema(), ensure_ascii=False)
-        parts = self._templates.render("ask", prompt=self._parts(request.prompt)[0][1], schema=schema)
+        parts = self._parts(request.prompt)
+        if not _is_conversation(parts):
+            parts = self._templates.render("ask", prompt=parts[0][1], schema=schema)
         call = await self._calls.call(parts, request.max_tokens, schema=schema)
 
         def read(reply: Completion) -> str:
@@ -176,6 +177,11 @@ class ChatJudge:
         if isinstance(prompt, str):
             return [("prompt", prompt)]
         return self._templates.render(prompt.name, **{**more, **prompt.values})
+
+
+def _is_conversation(parts: Parts) -> bool:
+    """A template with worked examples is sent as it is. Any other stands within `choose` or `ask`."""
+    return any(role == "assistant" for role, _ in parts)
 
 
 def _example_reply(form: str, verdict: str, reason: str) -> str:

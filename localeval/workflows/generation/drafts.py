@@ -23,6 +23,7 @@ CAUSES = {
     "not_a_question": "it is not one question with an answer",
     "other_language": "it is not in its document's language",
     "not_standalone": "it makes no sense without its passage",
+    "off_topic": "it is not on the documents' subject",
     "gives_answer_away": "it gives its answer away",
     "no_detail": "its answer is not the detail",
     "unsupported": "its passage does not support the answer",
@@ -103,15 +104,20 @@ def check(draft: Draft, collection: Collection) -> Steps[str | None]:
 
 
 def _by_rule(draft: Draft) -> str | None:
-    question, answer, first = draft.question, draft.answer, draft.topic.foci[0].shown
+    question, answer, foci = draft.question, draft.answer, draft.topic.foci
+    first = foci[0].shown
     if not is_one_question(question) or (answer is not None and says_nothing(answer)):
         return "not_a_question"
     if not in_language_of(question, first["passage"]):
         return "other_language"
     if not stands_alone(question, first["subject"]):
         return "not_standalone"
-    if answer is None:
-        return None
+    if first["title"] != first["subject"] and first["title"] in question:
+        return "not_standalone"
+    if answer is None:  # With no answer to check, nothing else ties it to the documents.
+        return "off_topic" if len(subject_of(question) & terms(f"{first['title']} {first['passage']}")) < 2 else None
+    if len(foci) > 1 and not all(terms(f"{question} {answer}") & one for one in _own_terms(foci)):
+        return "single_hop"
     if gives_away(question, answer):
         return "gives_answer_away"
     if meant := draft.topic.answer:  # The question was then answered afresh, from its passage.
@@ -127,6 +133,12 @@ def _by_rule(draft: Draft) -> str | None:
         is_condition = not find_values(first["sentence"]) and terms(answer) & terms(first["sentence"])
         return None if is_condition else "no_detail"
     return None
+
+
+def _own_terms(foci: Sequence[Focus]) -> list[frozenset[str]]:
+    """What each of two sentences says that the other does not."""
+    first, second = (terms(one.shown["sentence"]) for one in foci)
+    return [first - second, second - first]
 
 
 def _supports(foci: Sequence[Focus], question: str, answer: str) -> Steps[bool]:

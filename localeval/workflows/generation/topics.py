@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from operator import itemgetter
 
 from localeval.data.documents import PASSAGE_CHARACTERS, Chunk
-from localeval.text.prose import factual_spans, has_detail, leans_back, likely_answers, plain
+from localeval.text.prose import doubts, factual_spans, has_detail, leans_back, likely_answers, names, plain
 from localeval.text.words import terms
 from localeval.workflows.generation.collection import Collection, seeded
 
@@ -37,12 +37,22 @@ class Focus:
         return text[near[0][0] : near[-1][1]]
 
     @property
+    def before(self) -> str:
+        """What the sentence may lean on. With more than that, a small model asks about something else."""
+        start = self.span[0]
+        if self.sentence.startswith("|"):
+            return self.surroundings.partition(self.sentence)[0]
+        earlier = [span for span in factual_spans(self.chunk.text) if span[1] <= start]
+        return self.chunk.text[slice(*earlier[-1])] if earlier else ""
+
+    @property
     def shown(self) -> dict[str, str]:
         titles = [plain(one) for one in _NUMBERING.sub("", self.chunk.title).split("\n")]
         return {
             "subject": titles[0],
             "title": ": ".join(titles),
             "passage": plain(self.surroundings),
+            "before": plain(self.before),
             "sentence": plain(self.sentence),
         }
 
@@ -55,31 +65,35 @@ class Topic:
 
 
 class Topics:
-    """Goes round the collection, with one sentence of each passage in a round."""
+    """Goes round the collection, with one sentence of each passage. A passage with no clear one waits a round."""
 
     def __init__(self, collection: Collection, seed: int, with_answers: bool) -> None:
         self._collection, self._seed, self._with_answers = collection, seed, with_answers
         self._place = 0
         self._used: set[tuple[str, int, int, str | None]] = set()
         self._spent: set[tuple[str, int]] = set()
+        self._passed_over: set[tuple[str, int]] = set()
 
     def next(self, kind: str) -> Topic | None:
         """None if no passage has anything left for this kind."""
         order = self._collection.order
-        for step in range(len(order)):
+        for step in range(2 * len(order)):
             number = order[(self._place + step) % len(order)]
-            if (kind, number) not in self._spent and (topic := self._topic(kind, number)):
+            if (kind, number) in self._spent:
+                continue
+            may_wait = (kind, number) not in self._passed_over and not self._with_answers
+            if topic := self._topic(kind, number, may_wait):
                 self._place += step + 1
                 return topic
-            self._spent.add((kind, number))
+            (self._passed_over if may_wait else self._spent).add((kind, number))
         return None
 
-    def _topic(self, kind: str, number: int) -> Topic | None:
+    def _topic(self, kind: str, number: int, only_clear: bool) -> Topic | None:
         chunk, use = self._collection[number], "fact" if kind == "detail" else kind
         choices = [
-            ((rank, leans_back(focus.sentence), seeded(self._seed, f"{use} {focus.sentence}")), focus, answer)
+            ((rank, self._doubts(focus), seeded(self._seed, f"{use} {focus.sentence}")), focus, answer)
             for focus in (Focus(chunk, span) for span in factual_spans(chunk.text))
-            if kind != "detail" or has_detail(focus.sentence)
+            if (kind != "detail" or has_detail(focus.sentence)) and not (only_clear and self._doubts(focus))
             for rank, answer in enumerate(self._answers(focus, kind))
             if (use, number, focus.span[0], answer) not in self._used
         ]
@@ -91,6 +105,9 @@ class Topics:
                 return Topic(kind, (focus, second))
         return None
 
+    def _doubts(self, focus: Focus) -> int:
+        return 0 if self._with_answers else doubts(focus.sentence)  # `_answers` has its own test of a sentence.
+
     def _answers(self, focus: Focus, kind: str) -> Sequence[str | None]:
         if not self._with_answers:
             return [None]
@@ -99,10 +116,19 @@ class Topics:
         return likely_answers(sentence, focus.shown["subject"], kind == "detail") if is_plain else []
 
     def _second_hop(self, first: Focus) -> Focus | None:
-        """In the closest other passage, the sentence that shares most with this one."""
-        own, wanted = terms(first.chunk.text), terms(plain(first.sentence))
-        for chunk in self._collection.closest(plain(first.sentence), 4):
+        """A clear sentence of a close passage that speaks of the same thing: it shares a name, or else the document."""
+        own, said = terms(first.chunk.text), plain(first.sentence)
+        for chunk in self._collection.closest(said, 4):
+            if len(own & terms(chunk.text)) > _MOST_SHARED * len(own):
+                continue
             foci = [Focus(chunk, span) for span in factual_spans(chunk.text)]
-            if foci and len(own & terms(chunk.text)) <= _MOST_SHARED * len(own):
-                return max(foci, key=lambda one: len(wanted & terms(one.sentence)))
+            for focus in sorted(foci, key=lambda one: -len(terms(said) & terms(one.sentence))):
+                other = plain(focus.sentence)
+                is_linked = chunk.file == first.chunk.file or any(" " in one for one in names(said) & names(other))
+                if (
+                    is_linked
+                    and not doubts(focus.sentence)
+                    and 0 < len(terms(said) & terms(other)) <= _MOST_SHARED * len(terms(said))
+                ):
+                    return focus
         return None

@@ -13,6 +13,8 @@ _SOURCE = re.compile(
     r"s?(?:[,?]| (?:say|state|mention|describe|above))"
     r"|\b(?:given|above|provided|following|key) (?:text|document|context|sentence|information)s?\b"
     r"|\b(?:mentioned|described|discussed|listed|stated|shown|given) (?:above|below|here|earlier)\b|\bmentioned\?"
+    r"|\b(?:in|of|from) the example\b(?! of)|\bthe (?:first|second|last) line(?: of the (?:\w+ )?code| do|\?)"
+    r"|\b(?:a|the) related\b|\bthe (?:information|code|script)(?:\?| do\b)"
     r"|\bof the following\b|\bthe (?:author|writer|speaker)\b(?! of)|\bpassage [ab12]\b"
     r"|\b(?:im|dem|diese[mnrs]?|laut) (?:text|abschnitt|dokument|absatz)\b"
     r"|\b(?:le|ce|du) (?:texte|passage|document)\b"
@@ -25,6 +27,7 @@ _UNNAMED = re.compile(
     r"\b[Tt]he (?:film|movie|song|single|album|book|novel|series|show|episode|game|band|team|review(?:er)?|study|event"
     r"|city|country|war|battle)\b(?! (?:of|that|which|who|where|with|by|called|named)\b| [\"“'A-Z])"
 )
+_OPEN_ENDED = re.compile(r"\b(?:is|was) (?:an?|one) (?:notable|unique|key|important|interesting) ", re.IGNORECASE)
 _AND_WHETHER = re.compile(r", and (?:is|are|was|were|do|does|did|can|has|have) ")
 _ASKING = terms("how when where why whom whose many much long name called year date take need get there")
 _NEAR = 0.8
@@ -45,6 +48,11 @@ def stands_alone(question: str, title: str) -> bool:
     ):
         return False
     return not _SOURCE.search(question) and len(subject_of(question)) >= 2
+
+
+def is_open_ended(question: str) -> bool:
+    """Any of many replies would be right, so one reference would fail most of them."""
+    return bool(_OPEN_ENDED.search(question))
 
 
 def is_specific(question: str, title: str, given: str) -> bool:

@@ -12,7 +12,15 @@ from localeval.core.serialization import digest
 from localeval.scoring.checks import checking_values
 from localeval.scoring.steps import ask_about, side_by_side
 from localeval.text.prose import factual_spans, has_detail, plain
-from localeval.text.questions import gives_away, in_language_of, is_one_question, is_specific, stands_alone, subject_of
+from localeval.text.questions import (
+    gives_away,
+    in_language_of,
+    is_one_question,
+    is_open_ended,
+    is_specific,
+    stands_alone,
+    subject_of,
+)
 from localeval.text.statements import says_nothing
 from localeval.text.values.find import find_values
 from localeval.text.words import terms
@@ -106,7 +114,7 @@ def check(draft: Draft, collection: Collection) -> Steps[str | None]:
 def _by_rule(draft: Draft) -> str | None:
     question, answer, foci = draft.question, draft.answer, draft.topic.foci
     first = foci[0].shown
-    if not is_one_question(question) or (answer is not None and says_nothing(answer)):
+    if not is_one_question(question) or is_open_ended(question) or (answer is not None and says_nothing(answer)):
         return "not_a_question"
     if not in_language_of(question, first["passage"]):
         return "other_language"

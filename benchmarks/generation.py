@@ -2,6 +2,7 @@
 
 python benchmarks/generation.py documents selqa.jsonl FOLDER   # writes a document for each of the set's articles
 python benchmarks/generation.py ranks FOLDER SET.jsonl         # the example app and two damaged copies on a set
+python benchmarks/generation.py ragas FOLDER ROWS URL          # Ragas's generator at a vLLM server
 python benchmarks/generation.py scale [CHUNKS]                 # memory and time, with a judge that answers at once
 """
 
@@ -10,6 +11,7 @@ import os
 import random
 import re
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -19,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from localeval import evaluate, generate
+from localeval.data.documents import Documents
 from localeval.text.alterations import change_number
 
 
@@ -37,7 +40,12 @@ def ranks(folder: str, questions: str) -> None:
     sys.path.append(str(Path(__file__).parents[1] / "examples" / "rag_app"))
     from app import App
 
-    app = App(60, "google/flan-t5-base", Path(folder))
+    with tempfile.TemporaryDirectory() as converted:  # The app reads only Markdown.
+        shutil.copytree(folder, converted, dirs_exist_ok=True)
+        others = [path for path in sorted(Path(folder).iterdir()) if path.suffix != ".md"]
+        for number, chunk in enumerate(Documents({}, None).chunks(others) if others else ()):
+            Path(converted, f"{number:06}.md").write_text(f"# {number}\n\n{chunk.text}", encoding="utf-8")
+        app = App(60, "google/flan-t5-base", Path(converted))
     runs: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for row in map(json.loads, Path(questions).read_text(encoding="utf-8").splitlines()):
         found = app.retrieve(row["user_input"])
@@ -48,6 +56,18 @@ def ranks(folder: str, questions: str) -> None:
     for name, rows in runs.items():
         evaluate(rows, ["correctness"], name=name)
     subprocess.run([sys.executable, "-m", "localeval", "compare", *runs, "--json"], check=True)
+
+
+def ragas(folder: str, rows: str, url: str) -> None:
+    here = Path(__file__).parent
+    sys.path.append(str(here / "speed"))
+    from against_ragas import embed
+    from relay import Relay
+
+    relay = Relay(url.removesuffix("/v1"), embed)  # Ragas needs embeddings, which the server does not give.
+    model = json.loads(relay.wait(relay.call("/v1/models"))[1])["data"][0]["id"]
+    python = subprocess.check_output([here.parent / "scripts/ragas-env.sh"], text=True).strip()
+    subprocess.run([python, here / "ragas_generation.py", folder, rows, relay.url, model], check=True)
 
 
 class Instant:
@@ -75,5 +95,5 @@ def scale(chunks: str = "100000") -> None:
 
 
 if __name__ == "__main__":
-    commands: dict[str, Any] = {"documents": documents, "ranks": ranks, "scale": scale}
+    commands: dict[str, Any] = {one.__name__: one for one in (documents, ranks, ragas, scale)}
     commands[sys.argv[1]](*sys.argv[2:]) if sys.argv[1:] and sys.argv[1] in commands else sys.exit(__doc__)

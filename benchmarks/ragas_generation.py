@@ -1,8 +1,8 @@
-"""Counts the requests that Ragas's TestsetGenerator makes for a folder of Markdown. No model is asked.
+"""Runs Ragas's TestsetGenerator on a folder of Markdown, and prints its rows and what they cost.
 
-    "$(scripts/ragas-env.sh)" benchmarks/ragas_generation.py FOLDER ROWS
+    "$(scripts/ragas-env.sh)" benchmarks/ragas_generation.py FOLDER ROWS [URL MODEL]
 
-Every request gets a short valid reply at once, so the counts hold no retry, and the replies' tokens are not counted.
+With no server, every request gets a short valid reply at once, so the counts hold no retry and no generated token.
 """
 
 import os
@@ -33,7 +33,49 @@ def reply(prompt: str, data: Any) -> dict[str, Any]:
     }
 
 
-def main(folder: str, rows: str) -> None:
+def scripted() -> tuple[Any, Counter[str]]:
+    from langchain_core.embeddings import DeterministicFakeEmbedding
+    from langchain_core.language_models import FakeListLLM
+    from ragas.prompt import PydanticPrompt
+    from ragas.testset import TestsetGenerator
+
+    cost: Counter[str] = Counter()
+
+    async def generate(self: Any, llm: Any, data: Any, **_: Any) -> list[Any]:
+        cost.update(requests=1, characters=len(self.to_string(data)))
+        said = reply(type(self).__name__, data)
+        return [self.output_model(**{key: said[key] for key in self.output_model.model_fields})]
+
+    PydanticPrompt.generate_multiple = generate
+    return TestsetGenerator.from_langchain(FakeListLLM(responses=["unused"]), DeterministicFakeEmbedding(size=8)), cost
+
+
+def live(url: str, model: str) -> tuple[Any, Counter[str]]:
+    """In JSON mode and with thinking off, as in the comparison of speed."""
+    import httpx
+    from langchain_openai import OpenAIEmbeddings
+    from openai import AsyncOpenAI
+    from ragas.embeddings import LangchainEmbeddingsWrapper
+    from ragas.llms import llm_factory
+    from ragas.testset import TestsetGenerator
+
+    cost: Counter[str] = Counter()
+
+    async def count(response: httpx.Response) -> None:
+        await response.aread()
+        usage = response.json().get("usage") or {}
+        cost.update(requests=1, **{key: usage.get(key, 0) for key in ("prompt_tokens", "completion_tokens")})
+
+    server = {"base_url": url, "api_key": "none", "timeout": 10_000}
+    # Ragas starts a new event loop for each stage, which a kept connection would not survive.
+    http = httpx.AsyncClient(event_hooks={"response": [count]}, limits=httpx.Limits(max_keepalive_connections=0))
+    plain = {"chat_template_kwargs": {"enable_thinking": False}}
+    llm = llm_factory(model, client=AsyncOpenAI(**server, http_client=http), temperature=0, extra_body=plain)
+    embeddings = OpenAIEmbeddings(model="shared", check_embedding_ctx_length=False, **server)
+    return TestsetGenerator(llm, LangchainEmbeddingsWrapper(embeddings)), cost
+
+
+def main(folder: str, rows: str, *server: str) -> None:
     os.environ["RAGAS_DO_NOT_TRACK"] = "true"
     import tiktoken
 
@@ -45,25 +87,17 @@ def main(folder: str, rows: str) -> None:
 
     tiktoken.get_encoding = lambda name: Words()
     from langchain_core.documents import Document
-    from langchain_core.embeddings import DeterministicFakeEmbedding
-    from langchain_core.language_models import FakeListLLM
-    from ragas.prompt import PydanticPrompt
-    from ragas.testset import TestsetGenerator
+    from ragas import RunConfig
 
-    requests: Counter[str] = Counter()
-    characters: Counter[str] = Counter()
-
-    async def generate(self: Any, llm: Any, data: Any, **_: Any) -> list[Any]:
-        name = type(self).__name__
-        requests[name] += 1
-        characters[name] += len(self.to_string(data))
-        return [self.output_model(**{key: reply(name, data)[key] for key in self.output_model.model_fields})]
-
-    PydanticPrompt.generate_multiple = generate
+    generator, cost = live(*server) if server else scripted()
     documents = [Document(path.read_text(encoding="utf-8")) for path in sorted(Path(folder).glob("*.md"))]
-    generator = TestsetGenerator.from_langchain(FakeListLLM(responses=["unused"]), DeterministicFakeEmbedding(size=8))
-    made = generator.generate_with_langchain_docs(documents, int(rows))
-    print(f"{len(made.samples)} rows, {requests.total()} requests, {characters.total()} characters: {dict(requests)}")
+    try:
+        made = generator.generate_with_langchain_docs(documents, int(rows), run_config=RunConfig(timeout=10_000))
+        for sample in made.samples:
+            print(sample.eval_sample.user_input, "=>", sample.eval_sample.reference)
+        print(len(made.samples), "rows")
+    finally:
+        print(dict(cost))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ _SOURCE = re.compile(
     r"|\b(?:given|above|provided|following|key) (?:text|document|context|sentence|information)s?\b"
     r"|\b(?:mentioned|described|discussed|listed|stated|shown|given) (?:above|below|here|earlier)\b|\bmentioned\?"
     r"|\b(?:in|of|from) the example\b(?! of)|\bthe (?:first|second|last) line(?: of the (?:\w+ )?code| do|\?)"
-    r"|\b(?:a|the) related\b|\bthe (?:information|code|script)(?:\?| do\b)"
+    r"|\b(?:a|the) related\b|\bthe information\?|\bthe (?:code|script) do\b"
     r"|\bof the following\b|\bthe (?:author|writer|speaker)\b(?! of)|\bpassage [ab12]\b"
     r"|\b(?:im|dem|diese[mnrs]?|laut) (?:text|abschnitt|dokument|absatz)\b"
     r"|\b(?:le|ce|du) (?:texte|passage|document)\b"

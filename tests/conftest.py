@@ -3,6 +3,7 @@ import shutil
 
 import helpers
 import pytest
+from ferries import as_writer
 from forkserver import LIBRARIES, MODEL_LIBRARIES, ForkServer
 from helpers import CHAT_MODEL, KEY, processes_naming, start
 from huggingface_hub import constants
@@ -110,6 +111,11 @@ def server():
     stand_in = StandIn()
     yield stand_in
     stand_in.stop()
+
+
+@pytest.fixture
+def writer(server):
+    return as_writer(server)
 
 
 @pytest.fixture(scope="session")

@@ -49,7 +49,7 @@ def test_the_exact_checks_overrule_a_lenient_checker_and_the_checker_is_asked(wr
 
 def test_near_copies_are_dropped_and_a_hopeless_judge_is_given_up_on(writer):
     writer.written = asking(FACT)
-    found = made([f"{FACT}\n\nBerth {n} lies at the north quay." for n in range(300)], 100, writer)
+    found = made([f"{FACT[:-1]} from berth {n}." for n in range(300)], 100, writer)
     assert len(found) == 1
     assert 40 <= found.summary["rejected"]["near_copy"] < 80
     assert "40 in a row were rejected" in found.summary["shortfall"]
@@ -68,7 +68,7 @@ def test_a_multi_hop_question_needs_both_passages(writer):
     [row] = made(documents, 1, writer, "multi_hop")
     assert sorted(source["quote"] for source in row["sources"]) == sorted(documents)
     enough = 1
-    assert made(documents, 1, writer, "multi_hop", cache=False).summary["rejected"] == {"single_hop": 2}
+    assert made(documents, 1, writer, "multi_hop", cache=False).summary["rejected"] == {"single_hop": 1}
 
 
 def test_an_unanswerable_question_is_checked_against_the_whole_collection(writer):
@@ -148,26 +148,67 @@ def test_the_examples_are_earlier_turns_and_a_copy_of_one_is_dropped(writer):
     assert made([FACT], 1, writer, cache=False).summary["rejected"] == {"unsupported": 1}
 
 
-def test_two_hops_share_a_name_or_a_document(writer):
+TWO_HOPS = [
+    "The Alder ferry carries 40 cars on the night crossing.",
+    "A pilot from Orsk leads the night crossing in winter.",
+]
+
+
+def test_two_hops_speak_of_one_thing_in_one_document(writer):
     writer.written = {"question": "No.", "answer": "No."}
-    texts = ["The Alder ferry carries 40 cars in winter.", "The Orsk mill ground 40 tons of rye in winter."]
-    assert made(texts, 1, writer, "multi_hop").summary["rejected"] == {}
-    rows = [{"text": one, "file": "town.md"} for one in texts]
-    assert made(rows, 1, writer, "multi_hop").summary["rejected"] == {"not_a_question": 2}
+    assert made(TWO_HOPS, 1, writer, "multi_hop").summary["rejected"] == {}
+    unrelated = ["The Alder Bay ferry carries 40 cars in winter.", "Gulls nest on the Alder Bay cliffs in winter."]
+    rows = [{"text": one, "file": "bay.md", "title": "Alder Bay"} for one in unrelated]
+    assert made(rows, 1, writer, "multi_hop").summary["rejected"] == {}
+    rows = [{"text": one, "file": "town.md"} for one in TWO_HOPS]
+    assert made(rows, 1, writer, "multi_hop").summary["rejected"] == {"not_a_question": 1}
+    assert 'Ask about "night crossing"' in writer.calls[0].prompt
+
+
+def test_two_hops_are_found_in_another_language(writer):
+    writer.written = {"question": "No.", "answer": "No."}
+    texts = [
+        "Die Fähre nach Orsk nimmt im Winter 40 Autos mit.",
+        "Ein Lotse aus der Stadt führt die Fähre durch das Eis.",
+    ]
+    found = made([{"text": one, "file": "stadt.md"} for one in texts], 1, writer, "multi_hop")
+    assert found.summary["rejected"] == {"not_a_question": 1}
 
 
 @pytest.mark.parametrize(
     ("question", "answer", "cause"),
     [
-        ("How many cars does the Alder ferry carry, and when?", "40 cars in winter", "single_hop"),
-        ("How many cars fit on the Alder ferry, and is the Orsk mill open?", "40, and it is", "gives_answer_away"),
+        ("How many cars does the Alder ferry carry, and when?", "40 cars at night", "single_hop"),
+        ("How many cars fit on the Alder ferry, and is the pilot from Orsk?", "40, and he is", "gives_answer_away"),
     ],
 )
 def test_each_half_of_a_multi_hop_question_must_ask_something(writer, question, answer, cause):
     writer.written = {"question": question, "answer": answer}
-    texts = ["The Alder ferry carries 40 cars in winter.", "The Orsk mill ground 40 tons of rye in winter."]
-    found = made([{"text": one, "file": "town.md"} for one in texts], 1, writer, "multi_hop")
-    assert found.summary["rejected"] == {cause: 2}
+    found = made([{"text": one, "file": "town.md"} for one in TWO_HOPS], 1, writer, "multi_hop")
+    assert found.summary["rejected"] == {cause: 1}
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "rejected"),
+    [
+        ("Who steers the Alder ferry?", "Mara Voss", {"not_answered": 1}),
+        ("Who steers the Alder ferry?", "Mara Voss, Ian Holt and Una Berg", {}),
+        ("Who steers the Alder ferry with Holt and Berg?", "Mara Voss", {}),
+        ("Who are some other pilots of the Alder ferry?", "Mara Voss, Ian Holt and Una Berg", {"not_standalone": 1}),
+    ],
+)
+def test_a_reference_is_not_one_of_several_right_answers(writer, question, answer, rejected):
+    writer.written = {"question": question, "answer": answer}
+    found = made(["The Alder ferry is steered by Mara Voss, Ian Holt and Una Berg."], 1, writer)
+    assert found.summary["rejected"] == rejected
+
+
+def test_an_answer_from_the_sentence_before_is_dropped(writer):
+    writer.written = {"question": "What score did the Harbour Times give the Alder ferry?", "answer": "Nine points"}
+    found = made(
+        ["However, one paper gave nine points. The Harbour Times praised the Alder ferry's cabins."], 1, writer
+    )
+    assert found.summary["rejected"]["off_topic"] == 1
 
 
 def test_a_question_does_not_cite_its_headings(writer):

@@ -11,7 +11,8 @@ from localeval.core.row import Row
 from localeval.core.serialization import digest
 from localeval.scoring.checks import checking_values
 from localeval.scoring.steps import ask_about, side_by_side
-from localeval.text.prose import factual_spans, has_detail, plain
+from localeval.text.askable import has_detail, others_listed
+from localeval.text.prose import factual_spans, plain
 from localeval.text.questions import (
     gives_away,
     in_language_of,
@@ -31,7 +32,7 @@ CAUSES = {
     "not_a_question": "it is not one question with an answer",
     "other_language": "it is not in its document's language",
     "not_standalone": "it makes no sense without its passage",
-    "off_topic": "it is not on the documents' subject",
+    "off_topic": "it strays from the sentence that it was to ask about",
     "gives_answer_away": "it gives its answer away",
     "no_detail": "its answer is not the detail",
     "unsupported": "its passage does not support the answer",
@@ -83,7 +84,8 @@ class Draft:
 
 
 def write(topic: Topic, style: str | None) -> Steps[Draft]:
-    values = {"kind": topic.kind, "sources": [one.shown for one in topic.foci], "style": style, "answer": topic.answer}
+    sources = [one.shown for one in topic.foci]
+    values = {"kind": topic.kind, "sources": sources, "style": style, "answer": topic.answer, "link": topic.link}
     schema = _Question if topic.kind == "unanswerable" else _Answered
     [reply] = yield [Ask(Template("write_question", values), schema, _REPLY_TOKENS)]
     answer = plain(" ".join(reply.answer.split())) if schema is _Answered else None
@@ -128,6 +130,11 @@ def _by_rule(draft: Draft) -> str | None:
         return "single_hop"
     if gives_away(question, answer):
         return "gives_answer_away"
+    new = terms(answer) - terms(question)
+    if len(foci) == 1 and len(new & terms(first["before"])) > len(new & terms(first["sentence"])):
+        return "off_topic"  # The two sentences were mixed up, and a lenient checker finds every word in the passage.
+    if (others := terms(others_listed(answer, first["sentence"]))) and not others & terms(question):
+        return "not_answered"  # A system that named another of them, or all, would be failed.
     if meant := draft.topic.answer:  # The question was then answered afresh, from its passage.
         if 2 * len(terms(meant) & terms(answer)) <= len(terms(meant) | terms(answer)) - 2 or not terms(meant) & terms(
             answer

@@ -59,7 +59,7 @@ class Selection:
                 planned.append(topic)
                 expected[kind] += (self._passed[kind] + 1) / (self._tried[kind] + 1)
             else:
-                self.ended[kind] = "the documents hold nothing more to ask about"
+                self.ended[kind] = "nothing more to ask about was found"
             # A kind that seldom passes must not take up a whole round.
             if not topic or (len(expected) > 1 and 3 * sum(one.kind == kind for one in planned) > size * 1.2):
                 del expected[kind]

@@ -1,16 +1,21 @@
 """Chooses the sentences to ask about. The choice depends on the seed, and never on how many rows are wanted."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from operator import itemgetter
 
 from localeval.data.documents import PASSAGE_CHARACTERS, Chunk
-from localeval.text.prose import doubts, factual_spans, has_detail, leans_back, likely_answers, names, plain
+from localeval.text.askable import doubts, doubts_of_answer, has_detail, likely_answers, names, topics
+from localeval.text.prose import factual_spans, plain
 from localeval.text.words import terms
 from localeval.workflows.generation.collection import Collection, seeded
 
 _LONGEST_PLAIN = 240
+_ROUNDS = 3  # A sentence with no doubt is used in the first, with one in the second, and with any in the last.
+_MOST_UNLINKED = 500  # Passages in a row, so that a large collection is not searched from end to end.
 _NUMBERING = re.compile(r"^[\d.]+\. ", re.MULTILINE)
 _MOST_SHARED = 0.6  # Of a passage's terms. Another that has more says the same, and is no second hop.
 
@@ -46,11 +51,14 @@ class Focus:
         return self.chunk.text[slice(*earlier[-1])] if earlier else ""
 
     @property
+    def titles(self) -> list[str]:
+        return [plain(one) for one in _NUMBERING.sub("", self.chunk.title).split("\n")]
+
+    @cached_property
     def shown(self) -> dict[str, str]:
-        titles = [plain(one) for one in _NUMBERING.sub("", self.chunk.title).split("\n")]
         return {
-            "subject": titles[0],
-            "title": ": ".join(titles),
+            "subject": self.titles[0],
+            "title": ": ".join(self.titles),
             "passage": plain(self.surroundings),
             "before": plain(self.before),
             "sentence": plain(self.sentence),
@@ -62,73 +70,79 @@ class Topic:
     kind: str
     foci: tuple[Focus, ...]
     answer: str | None = None  # A small model asks well only if it is told what for.
+    link: str | None = None  # What the two sentences of a multi-hop question have in common.
 
 
 class Topics:
-    """Goes round the collection, with one sentence of each passage. A passage with no clear one waits a round."""
+    """Goes round the collection, with one sentence of each passage. A passage with only doubtful ones waits."""
 
     def __init__(self, collection: Collection, seed: int, with_answers: bool) -> None:
         self._collection, self._seed, self._with_answers = collection, seed, with_answers
         self._place = 0
-        self._used: set[tuple[str, int, int, str | None]] = set()
-        self._spent: set[tuple[str, int]] = set()
-        self._passed_over: set[tuple[str, int]] = set()
+        self._used: set[tuple[str, Focus, str | None]] = set()
+        self._waited: Counter[tuple[str, int]] = Counter()
 
     def next(self, kind: str) -> Topic | None:
-        """None if no passage has anything left for this kind."""
-        order = self._collection.order
-        for step in range(2 * len(order)):
+        """None if nothing more is found for this kind."""
+        order, tried = self._collection.order, 0
+        for step in range(_ROUNDS * len(order)):
             number = order[(self._place + step) % len(order)]
-            if (kind, number) in self._spent:
+            if (waited := self._waited[kind, number]) == _ROUNDS:
                 continue
-            may_wait = (kind, number) not in self._passed_over and not self._with_answers
-            if topic := self._topic(kind, number, may_wait):
+            if topic := self._topic(kind, self._collection[number], waited):
                 self._place += step + 1
                 return topic
-            (self._passed_over if may_wait else self._spent).add((kind, number))
+            self._waited[kind, number] += 1
+            if (tried := tried + 1) == _MOST_UNLINKED and kind == "multi_hop":
+                break
         return None
 
-    def _topic(self, kind: str, number: int, only_clear: bool) -> Topic | None:
-        chunk, use = self._collection[number], "fact" if kind == "detail" else kind
+    def _topic(self, kind: str, chunk: Chunk, waited: int) -> Topic | None:
+        use = "fact" if kind == "detail" else kind
         choices = [
-            ((rank, self._doubts(focus), seeded(self._seed, f"{use} {focus.sentence}")), focus, answer)
+            ((doubt, rank, seeded(self._seed, f"{use} {focus.sentence}")), focus, answer)
             for focus in (Focus(chunk, span) for span in factual_spans(chunk.text))
-            if (kind != "detail" or has_detail(focus.sentence)) and not (only_clear and self._doubts(focus))
-            for rank, answer in enumerate(self._answers(focus, kind))
-            if (use, number, focus.span[0], answer) not in self._used
+            if kind != "detail" or has_detail(focus.sentence)
+            for rank, (doubt, answer) in enumerate(self._answers(focus, kind))
+            if (use, focus, answer) not in self._used and (doubt <= waited or waited == _ROUNDS - 1)
         ]
         for _, focus, answer in sorted(choices, key=itemgetter(0)):
-            self._used.add((use, number, focus.span[0], answer))
+            self._used.add((use, focus, answer))
             if kind != "multi_hop":
                 return Topic(kind, (focus,), answer)
-            if second := self._second_hop(focus):
-                return Topic(kind, (focus, second))
+            if topic := self._with_second_hop(focus):
+                self._used.add((use, topic.foci[1], None))
+                return topic
         return None
 
-    def _doubts(self, focus: Focus) -> int:
-        return 0 if self._with_answers else doubts(focus.sentence)  # `_answers` has its own test of a sentence.
-
-    def _answers(self, focus: Focus, kind: str) -> Sequence[str | None]:
+    def _answers(self, focus: Focus, kind: str) -> Sequence[tuple[int, str | None]]:
+        """Each with its number of doubts."""
+        doubt = doubts(focus.sentence)
         if not self._with_answers:
-            return [None]
-        sentence = plain(focus.sentence)
-        is_plain = sentence.endswith(".") and not leans_back(sentence) and len(sentence) <= _LONGEST_PLAIN
-        return likely_answers(sentence, focus.shown["subject"], kind == "detail") if is_plain else []
+            return [(doubt, None)]
+        sentence, subject = plain(focus.sentence), focus.titles[0]
+        if not sentence.endswith(".") or len(sentence) > _LONGEST_PLAIN:
+            return []
+        found = likely_answers(sentence, subject, kind == "detail")
+        return [(doubt + doubts_of_answer(sentence, subject, one), one) for one in found]
 
-    def _second_hop(self, first: Focus) -> Focus | None:
-        """A clear sentence of a close passage that speaks of the same thing: it shares a name, or else the document."""
+    def _with_second_hop(self, first: Focus) -> Topic | None:
+        """A clear sentence of another passage speaks of the same thing, which across documents must be a name."""
         own, said = terms(first.chunk.text), plain(first.sentence)
-        for chunk in self._collection.closest(said, 4):
+        spoken_of = topics(said)
+        for chunk in self._collection.closest(" ".join(spoken_of.values()), 4):
             if len(own & terms(chunk.text)) > _MOST_SHARED * len(own):
                 continue
             foci = [Focus(chunk, span) for span in factual_spans(chunk.text)]
             for focus in sorted(foci, key=lambda one: -len(terms(said) & terms(one.sentence))):
                 other = plain(focus.sentence)
-                is_linked = chunk.file == first.chunk.file or any(" " in one for one in names(said) & names(other))
-                if (
-                    is_linked
-                    and not doubts(focus.sentence)
-                    and 0 < len(terms(said) & terms(other)) <= _MOST_SHARED * len(terms(said))
-                ):
-                    return focus
+                is_the_same = len(terms(said) & terms(other)) > _MOST_SHARED * len(terms(said))
+                if is_the_same or doubts(focus.sentence) or ("multi_hop", focus, None) in self._used:
+                    continue
+                # Any two sentences of a document share its subject, and nobody would ask about both at once.
+                subject, shared = terms(first.titles[0]) & terms(focus.titles[0]), topics(other)
+                for key, link in spoken_of.items():
+                    is_near = chunk.file == first.chunk.file or (" " in link and link in names(said))
+                    if key in shared and is_near and not key <= subject:
+                        return Topic("multi_hop", (first, focus), link=link)
         return None

@@ -1,6 +1,7 @@
 """Which sentences a test set asks about, and which drafts it keeps."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -220,3 +221,32 @@ def test_a_question_does_not_cite_its_headings(writer):
 def test_a_line_that_only_begins_with_a_bar_is_no_table_row(writer):
     found = made([f"| ValueError: the boat has sunk near the quay\n\n{FACT}"], 2, writer)
     assert (len(found), found.summary["rejected"]) == (1, {})
+
+
+def test_a_sign_may_be_the_answer(writer):
+    write = writer.script
+    writer.script = lambda call: write(call) or writer.label(call, "yes")
+    writer.written = {"question": "Which sign separates the stops of an Alder route?", "answer": "/"}
+    assert len(made(["In an Alder route, the stops are separated by a `/` between them."], 1, writer)) == 1
+
+
+def test_each_half_of_a_two_part_answer_is_checked_alone(writer):
+    write = writer.script
+    writer.written = {
+        "question": "How many cars fit on the Alder ferry's night crossing, and who leads it?",
+        "answer": "It carries 40 cars, and a pilot from Orsk leads it.",
+    }
+
+    def lenient(call):
+        is_in_part = any(word in call.statement and word in " ".join(call.evidence) for word in ("cars", "pilot"))
+        return writer.label(call, "yes" if is_in_part else "unknown")
+
+    writer.script = lambda call: write(call) or (call.statement and lenient(call))
+    assert len(made([{"text": one, "file": "town.md"} for one in TWO_HOPS], 1, writer, "multi_hop")) == 1
+
+
+def test_a_kind_that_passes_over_documents_leaves_them_to_the_others(writer):
+    rows = [{"text": re.sub(r"\d+ minutes", "ages", one), "file": f"{n}.md"} for n, one in enumerate(facts(30))]
+    rows += [{"text": one, "file": "long.md"} for one in facts(60, 1)]
+    found = made(rows, 70, writer, ["fact", "detail"])
+    assert found.summary["documents_covered"] == 31

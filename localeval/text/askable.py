@@ -16,6 +16,7 @@ _LEANS_BACK = re.compile(
     r"^(?:\S+, )?(?:that|those|such|his|her|their|both|another|other)\b"
     r"|^(?:however|but|and|or|so|thus|therefore|hence|also|instead|then|later|similarly|likewise|otherwise|again"
     r"|of course|for (?:example|instance)|as a (?:result|consequence)|in (?:fact|addition|contrast|particular))\b"
+    r"|^the (?:first|second|third|fourth|last) |\b(?:the|earlier) example\b|\bin that case\b"
     r"|^[(\[]|^(?:\S+\s+){0,5}(?:it|he|she|they)\b"
     r"|\b(?:this|these|here|we|let[’']s|the (?:latter|former|above|following|previous|same|other)"
     r"|that (?:year|day|time)|as follows|(?:shown|described) (?:above|below)|more (?:detail\w*|information))\b",
@@ -47,7 +48,7 @@ def has_detail(sentence: str) -> bool:
 
 def doubts(sentence: str) -> int:
     """How many signs there are that a question about it would be vague, or make no sense alone."""
-    said = plain(sentence)
+    said = plain(sentence).lstrip("*+-• ")
     is_abstract = not (_CONCRETE.search(sentence) or has_detail(said)) and _is_english(said)
     is_a_fragment = said[-1:].isalnum() and _is_english(said)
     return sum(

@@ -67,7 +67,8 @@ def is_specific(question: str, title: str, given: str) -> bool:
 def gives_away(question: str, answer: str) -> bool:
     """Yes or no counts too, since a guess gets half of those right."""
     is_a_guess = re.match(r"(?i)\W*(?:yes|no)(?:[.,!]|$)", answer) or _AND_WHETHER.search(question)
-    return terms(answer) <= terms(question) or bool(is_a_guess)
+    is_held = terms(answer) <= terms(question) if words(answer) else answer in question
+    return is_held or bool(is_a_guess)
 
 
 def in_language_of(question: str, passage: str) -> bool:

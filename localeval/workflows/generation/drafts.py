@@ -1,5 +1,6 @@
 """The requests that write a question, and those that check it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -46,6 +47,7 @@ NO_ANSWER = "The documents do not say."
 
 _REPLY_TOKENS = 160
 _CLOSEST = 4
+_HALVES = re.compile(r", (?:and|but|while|whereas) (?=\S+ \S+ \S)|; (?=\S)")
 
 
 class _Question(BaseModel):
@@ -105,11 +107,11 @@ def check(draft: Draft, collection: Collection) -> Steps[str | None]:
             if (yield from ask_about(f"{plain(chunk.title)}\n{plain(chunk.text)}".strip(), asked)).label == "yes":
                 return "answerable"
         return None
-    if not (yield from _supports(foci, question, answer)):
+    if not (yield from _supports(foci, draft)):
         return "unsupported"
     if (yield from ask_about(answer, Template("relevance", {"question": question}))).label == "no":
         return "not_answered"
-    alone = yield from side_by_side(_supports([one], question, answer) for one in foci if len(foci) > 1)
+    alone = yield from side_by_side(_supports([one], draft) for one in foci if len(foci) > 1)
     return "single_hop" if any(alone) else None
 
 
@@ -156,14 +158,17 @@ def _own_terms(foci: Sequence[Focus]) -> list[frozenset[str]]:
     return [first - second, second - first]
 
 
-def _supports(foci: Sequence[Focus], question: str, answer: str) -> Steps[bool]:
+def _supports(foci: Sequence[Focus], draft: Draft) -> Steps[bool]:
+    question, answer = draft.question, draft.answer or ""
+    # Given both halves of an answer at once, a small judge says yes to a passage that has one.
+    parts = _HALVES.split(answer, maxsplit=1) if draft.topic.link else [answer]
     evidence = ["{title}\n{passage}".format(**one.shown).strip() for one in foci]
     new = terms(answer) - terms(question)
     if 2 * len(new & terms(" ".join(evidence))) < len(new):  # A judge may know the answer from elsewhere.
         return False
 
     def ask() -> Steps[bool]:
-        [[verdict]] = yield [Verify([answer], evidence, question, locate=True)]  # As against contexts.
-        return bool(verdict.supported)
+        [verdicts] = yield [Verify(parts, evidence, question, locate=True)]  # As against contexts.
+        return all(verdict.supported for verdict in verdicts)
 
     return (yield from checking_values(ask(), Row(), question))

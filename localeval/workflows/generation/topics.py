@@ -14,7 +14,7 @@ from localeval.text.words import terms
 from localeval.workflows.generation.collection import Collection, seeded
 
 _LONGEST_PLAIN = 240
-_ROUNDS = 3  # A sentence with no doubt is used in the first, with one in the second, and with any in the last.
+_LAST_ROUND = 2  # A sentence with no doubt is used in round 0, with one in round 1, and with any from then on.
 _MOST_UNLINKED = 500  # Passages in a row, so that a large collection is not searched from end to end.
 _NUMBERING = re.compile(r"^[\d.]+\. ", re.MULTILINE)
 _MOST_SHARED = 0.6  # Of a passage's terms. Another that has more says the same, and is no second hop.
@@ -78,33 +78,35 @@ class Topics:
 
     def __init__(self, collection: Collection, seed: int, with_answers: bool) -> None:
         self._collection, self._seed, self._with_answers = collection, seed, with_answers
-        self._place = 0
+        self._places: Counter[str] = Counter()  # Each kind has its own, since it passes over what another can use.
+        self._drawn: set[int] = set()
         self._used: set[tuple[str, Focus, str | None]] = set()
-        self._waited: Counter[tuple[str, int]] = Counter()
+        self._spent: set[tuple[str, int]] = set()
 
     def next(self, kind: str) -> Topic | None:
         """None if nothing more is found for this kind."""
-        order, tried = self._collection.order, 0
-        for step in range(_ROUNDS * len(order)):
-            number = order[(self._place + step) % len(order)]
-            if (waited := self._waited[kind, number]) == _ROUNDS:
+        order, start = self._collection.order, self._places[kind]
+        places = range(start, max(start, _LAST_ROUND * len(order)) + len(order))
+        for place in places[:_MOST_UNLINKED] if kind == "multi_hop" else places:
+            lap, number = min(place // len(order), _LAST_ROUND), order[place % len(order)]
+            if (kind, number) in self._spent or (not lap and number in self._drawn):
                 continue
-            if topic := self._topic(kind, self._collection[number], waited):
-                self._place += step + 1
+            if topic := self._topic(kind, self._collection[number], lap):
+                self._places[kind] = place + 1
+                self._drawn.add(number)
                 return topic
-            self._waited[kind, number] += 1
-            if (tried := tried + 1) == _MOST_UNLINKED and kind == "multi_hop":
-                break
+            if lap == _LAST_ROUND:
+                self._spent.add((kind, number))
         return None
 
-    def _topic(self, kind: str, chunk: Chunk, waited: int) -> Topic | None:
+    def _topic(self, kind: str, chunk: Chunk, lap: int) -> Topic | None:
         use = "fact" if kind == "detail" else kind
         choices = [
             ((doubt, rank, seeded(self._seed, f"{use} {focus.sentence}")), focus, answer)
             for focus in (Focus(chunk, span) for span in factual_spans(chunk.text))
             if kind != "detail" or has_detail(focus.sentence)
             for rank, (doubt, answer) in enumerate(self._answers(focus, kind))
-            if (use, focus, answer) not in self._used and (doubt <= waited or waited == _ROUNDS - 1)
+            if (use, focus, answer) not in self._used and (doubt <= lap or lap == _LAST_ROUND)
         ]
         for _, focus, answer in sorted(choices, key=itemgetter(0)):
             self._used.add((use, focus, answer))

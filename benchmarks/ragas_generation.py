@@ -13,9 +13,6 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-# As SmolLM3's makers advise. At a temperature of 0 one reply can repeat itself to the limit, which ends the run.
-SAMPLING = {"temperature": 0.6, "top_p": 0.95}
-
 
 def reply(prompt: str, data: Any) -> dict[str, Any]:
     text = getattr(data, "text", "")
@@ -72,8 +69,9 @@ def live(url: str, model: str) -> tuple[Any, Counter[str]]:
     server = {"base_url": url, "api_key": "none", "timeout": 10_000}
     # Ragas starts a new event loop for each stage, which a kept connection would not survive.
     http = httpx.AsyncClient(event_hooks={"response": [count]}, limits=httpx.Limits(max_keepalive_connections=0))
-    plain = {"chat_template_kwargs": {"enable_thinking": False}}
-    llm = llm_factory(model, client=AsyncOpenAI(**server, http_client=http), extra_body=plain, **SAMPLING)
+    # With no penalty, a small model's list of names can go on to the limit of tokens, and that ends the whole run.
+    plain = {"chat_template_kwargs": {"enable_thinking": False}, "repetition_penalty": 1.15}
+    llm = llm_factory(model, client=AsyncOpenAI(**server, http_client=http), temperature=0, extra_body=plain)
     embeddings = OpenAIEmbeddings(model="shared", check_embedding_ctx_length=False, **server)
     return TestsetGenerator(llm, LangchainEmbeddingsWrapper(embeddings)), cost
 

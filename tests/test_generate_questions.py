@@ -204,6 +204,12 @@ def test_a_reference_is_not_one_of_several_right_answers(writer, question, answe
     assert found.summary["rejected"] == rejected
 
 
+def test_a_reference_is_not_one_of_two_names(writer):
+    writer.written = {"question": "Who built the Alder ferry?", "answer": "Mara Voss"}
+    found = made(["The Alder ferry was built by Mara Voss and Ian Holt."], 1, writer)
+    assert found.summary["rejected"] == {"not_answered": 1}
+
+
 def test_an_answer_from_the_sentence_before_is_dropped(writer):
     writer.written = {"question": "What score did the Harbour Times give the Alder ferry?", "answer": "Nine points"}
     found = made(

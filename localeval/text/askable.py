@@ -80,7 +80,7 @@ def names(sentence: str) -> list[str]:
 def others_listed(answer: str, sentence: str) -> str:
     """What is left of a list of names, if the answer is only a part of one."""
     name = r"[A-Z][\w'’-]+(?: [A-Z][\w'’-]+){0,3}"
-    for found in re.finditer(rf"(?<!\w){name}(?:, {name}){{1,12}},? and {name}", sentence):
+    for found in re.finditer(rf"(?<!\w){name}(?:, {name}){{0,12}},? and {name}", sentence):
         if terms(answer) and terms(answer) < terms(found[0]):
             return found[0].replace(answer.rstrip("."), "")
     return ""

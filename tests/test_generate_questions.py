@@ -26,6 +26,7 @@ from localeval import evaluate
         ("How long does this ferry take to cross?", "45 minutes", "not_standalone"),
         ("How long does he take to cross the river?", "45 minutes", "not_standalone"),
         ("Why does the Alder ferry take 45 minutes?", "45 minutes", "gives_answer_away"),
+        ("In what minutes does the Alder ferry cross?", "Certain minutes", "gives_answer_away"),
         ("Is the Alder ferry a slow boat?", "Yes.", "gives_answer_away"),
         ("What crosses from the Alder shore?", "ferry", "no_detail"),
         ("How long does the Alder ferry take?", "2 hours", "unsupported"),

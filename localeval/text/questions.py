@@ -31,6 +31,7 @@ _UNNAMED = re.compile(
 _OPEN_ENDED = re.compile(r"\b(?:is|was) (?:an?|one) (?:notable|unique|key|important|interesting) ", re.IGNORECASE)
 _AND_WHETHER = re.compile(r", and (?:is|are|was|were|do|does|did|can|has|have) ")
 _ASKING = terms("how when where why whom whose many much long name called year date take need get there")
+_FILLER = terms("other some various several different specific certain")
 _NEAR = 0.8
 _NEAR_WITH_ONE_ANSWER = 0.5
 
@@ -67,7 +68,7 @@ def is_specific(question: str, title: str, given: str) -> bool:
 def gives_away(question: str, answer: str) -> bool:
     """Yes or no counts too, since a guess gets half of those right."""
     is_a_guess = re.match(r"(?i)\W*(?:yes|no)(?:[.,!]|$)", answer) or _AND_WHETHER.search(question)
-    is_held = terms(answer) <= terms(question) if words(answer) else answer in question
+    is_held = terms(answer) <= terms(question) | _FILLER if words(answer) else answer in question
     return is_held or bool(is_a_guess)
 
 

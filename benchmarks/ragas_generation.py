@@ -51,8 +51,9 @@ def scripted() -> tuple[Any, Counter[str]]:
 
 
 def live(url: str, model: str) -> tuple[Any, Counter[str]]:
-    """In JSON mode and with thinking off, as in the comparison of speed."""
+    """With thinking off, and with more help than Ragas gives by default, since one bad reply ends its whole run."""
     import httpx
+    import instructor
     from langchain_openai import OpenAIEmbeddings
     from openai import AsyncOpenAI
     from ragas.embeddings import LangchainEmbeddingsWrapper
@@ -69,9 +70,11 @@ def live(url: str, model: str) -> tuple[Any, Counter[str]]:
     server = {"base_url": url, "api_key": "none", "timeout": 10_000}
     # Ragas starts a new event loop for each stage, which a kept connection would not survive.
     http = httpx.AsyncClient(event_hooks={"response": [count]}, limits=httpx.Limits(max_keepalive_connections=0))
-    # With no penalty, a small model's list of names can go on to the limit of tokens, and that ends the whole run.
-    plain = {"chat_template_kwargs": {"enable_thinking": False}, "repetition_penalty": 1.15}
-    llm = llm_factory(model, client=AsyncOpenAI(**server, http_client=http), temperature=0, extra_body=plain)
+    # With no penalty, a small model's list of names can go on to the limit of tokens.
+    plain = {"chat_template_kwargs": {"enable_thinking": False}, "frequency_penalty": 0.3}
+    client = AsyncOpenAI(**server, http_client=http)
+    llm = llm_factory(model, client=client, temperature=0, extra_body=plain)
+    llm.client = instructor.from_openai(client, mode=instructor.Mode.JSON_SCHEMA)
     embeddings = OpenAIEmbeddings(model="shared", check_embedding_ctx_length=False, **server)
     return TestsetGenerator(llm, LangchainEmbeddingsWrapper(embeddings)), cost
 

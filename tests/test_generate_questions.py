@@ -175,6 +175,8 @@ def test_two_hops_are_found_in_another_language(writer):
     ]
     found = made([{"text": one, "file": "stadt.md"} for one in texts], 1, writer, "multi_hop")
     assert found.summary["rejected"] == {"not_a_question": 1}
+    texts[1] = "Ein Lotse aus der Stadt führt die Boote durch das Eis."
+    assert made([{"text": one, "file": "stadt.md"} for one in texts], 1, writer, "multi_hop").summary["rejected"] == {}
 
 
 @pytest.mark.parametrize(

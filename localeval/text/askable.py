@@ -67,10 +67,10 @@ def doubts_of_answer(sentence: str, title: str, answer: str) -> int:
 
 def names(sentence: str) -> list[str]:
     """Runs of capitalised words. The word that opens a sentence is no name by itself."""
-    found = []
+    found, opening = [], re.search(r"\w", sentence)
     for run in _NAME.finditer(sentence):
         first, _, rest = run[0].partition(" ")
-        if words(sentence[: run.start()]):
+        if opening and run.start() > opening.start():
             found.append(run[0])
         elif rest:
             found += [run[0]] if terms(first) and rest[0].isupper() else _NAME.findall(rest)
@@ -89,7 +89,7 @@ def others_listed(answer: str, sentence: str) -> str:
 def topics(sentence: str) -> dict[frozenset[str], str]:
     """The things that it speaks of, by their terms: names and noun phrases in English, and words in other languages."""
     if not _is_english(sentence):
-        return {terms(word): word for word in words(sentence) if terms(word)}
+        return {terms(word): word for word in words(sentence) if terms(word) and not seems_foreign(word)}
     return {terms(one): one for one in (*_NOUN_PHRASE.findall(sentence), *names(sentence)) if len(terms(one)) > 1}
 
 

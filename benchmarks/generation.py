@@ -73,7 +73,7 @@ def ragas(folder: str, rows: str, url: str) -> None:
 class Instant:
     def invoke(self, messages: list[tuple[str, str]]) -> str:
         prompt = messages[-1][1]
-        if not (found := re.findall(r'^Passage: "The (\w+ \w+) boat takes (\d+ minutes)', prompt, re.MULTILINE)):
+        if not (found := re.findall(r'^Key sentence: "The (\w+ \w+) boat takes (\d+ minutes)', prompt, re.MULTILINE)):
             return json.dumps({"verdict": "no" if "be answered from" in prompt else "yes"})
         return json.dumps({"question": f"How long does the {found[0][0]} boat take?", "answer": found[0][1]})
 

@@ -73,7 +73,7 @@ def live(url: str, model: str) -> tuple[Any, Counter[str]]:
     # With no penalty, a small model's list of names can go on to the limit of tokens.
     plain = {"chat_template_kwargs": {"enable_thinking": False}, "frequency_penalty": 0.3}
     client = AsyncOpenAI(**server, http_client=http)
-    llm = llm_factory(model, client=client, temperature=0, extra_body=plain)
+    llm = llm_factory(model, client=client, temperature=0, strict=False, extra_body=plain)
     llm.client = instructor.from_openai(client, mode=instructor.Mode.JSON_SCHEMA)
     embeddings = OpenAIEmbeddings(model="shared", check_embedding_ctx_length=False, **server)
     return TestsetGenerator(llm, LangchainEmbeddingsWrapper(embeddings)), cost

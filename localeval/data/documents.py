@@ -132,7 +132,8 @@ class Documents:
                 f"{source.name} has no column of passages. Its columns: {name_columns(columns_of(head))}. "
                 "Name one with --map text=COLUMN (column_map= in Python)."
             )
-        logger.info("The ids of %s's passages: %s.", source.name, columns["id"] or "row numbers, for want of --map id=")
+        ids = f"the column {columns['id']}" if columns["id"] else "row numbers, since --map id= names no column"
+        logger.info("The passages of %s take their ids from %s.", source.name, ids)
         seen: set[str] = set()
         for number, record in enumerate(source.records, 1):
             try:

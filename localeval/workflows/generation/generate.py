@@ -74,7 +74,7 @@ def generate(given: Any, options: GenerateOptions) -> tuple[list[dict[str, Any]]
                 raise InputError(f"No document could be read.{first} Give text, Markdown, HTML, PDF or DOCX files.")
             if options.out:
                 check_output(options.out, documents.paths)
-            logger.info("Read %d passages from %d documents.", collection.size, len(collection.files))
+            logger.info("Documents read: %d. Passages in them: %d.", len(collection.files), collection.size)
             selection = Selection(Topics(collection, options.seed, with_answers=is_small), kinds)
             judges = Models(writer).judge, Models(options.checker or writer).judge
             usage = _run(selection, collection, judges, options, progress)

@@ -112,11 +112,12 @@ def test_a_table_keeps_its_own_ids_and_python_objects_are_documents(writer):
 
 
 @pytest.mark.parametrize(("key", "said"), [("chunk_id", "the column chunk_id."), ("key", "row numbers, since")])
-def test_the_command_says_where_a_tables_ids_come_from(writer, key, said):
+def test_the_command_says_where_the_ids_come_from_and_to_review_the_rows(writer, key, said):
     table = write_rows([{key: number, "text": one} for number, one in enumerate(facts(2))])
     done = run("generate", table, "--count", "1", "--judge", writer.url)
     assert f"take their ids from {said}" in done.stderr
     assert "Documents read: 1. Passages in them: 2." in done.stderr
+    assert "Review the rows before you gate on them" in done.stdout
 
 
 def test_a_dataset_runs_as_an_experiment_and_keeps_what_people_changed(writer):

@@ -19,5 +19,6 @@ def print_generation(summary: dict[str, Any]) -> None:
         f"{usage['requests']} requests went to a model, and the cache answered {usage['cached']}.",
         summary["out"] and f"Wrote {summary['out']}",
         dataset and "The dataset {name} has {examples} examples, in version {version}.".format(**dataset),
+        rows and "Review the rows before you gate on them: the checks miss some vague questions and wrong references.",
     ]
     print("\n".join(sanitize(line) for line in lines if line))

@@ -92,6 +92,8 @@ def scale(chunks: str = "100000") -> None:
             summary = generate(table, 100, kinds=kinds, judge=Instant(), show_progress=False).summary
             memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
             print(f"{time.monotonic() - began:.0f} s, {memory:.0f} MB:", summary["kinds"], summary["usage"])
+            if summary["shortfall"]:
+                sys.exit(f"The set is not whole, so these figures do not count: {summary['shortfall']}")
 
 
 if __name__ == "__main__":

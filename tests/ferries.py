@@ -9,6 +9,10 @@ from standin import completion, quoted
 from localeval import generate
 
 FACT = "The Alder ferry takes 45 minutes to cross."
+TWO_HOPS = [
+    "The Alder ferry carries 40 cars on the night crossing.",
+    "A pilot from Orsk leads the night crossing in winter.",
+]
 
 
 def facts(count, seed=0):

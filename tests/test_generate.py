@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from ferries import FACT, facts, made
+from ferries import FACT, TWO_HOPS, facts, made
 from helpers import ROOT, read_rows, run, run_json, start, wait_until, write_rows
 from langchain_core.documents import Document
 from llama_index.core import Document as LlamaDocument
@@ -187,11 +187,12 @@ def test_the_embedded_judge_writes_what_it_can_and_says_so():
 
 
 @pytest.mark.vllm
-def test_a_real_server_gives_a_valid_draft_of_every_kind(served_url):
+@pytest.mark.parametrize("kind", ["fact", "detail", "multi_hop", "unanswerable"])
+def test_a_real_server_gives_a_valid_draft_of_every_kind(served_url, kind):
     """The tests' model is too small to write sound questions, so this holds it to the form alone."""
-    found = generate([FACT, "A red lighthouse stands at the Alder ferry's north quay."], 8, judge=served_url)
-    assert len(found) + sum(found.summary["rejected"].values()) >= 5
-    assert found.summary["rejected"].get("judge_failed", 0) <= 2
+    found = generate([{"text": one, "file": "town.md"} for one in TWO_HOPS], 2, kinds=kind, judge=served_url)
+    assert len(found) + sum(found.summary["rejected"].values()) >= 1
+    assert "judge_failed" not in found.summary["rejected"]
 
 
 def test_a_pages_menus_and_links_are_left_out(writer):

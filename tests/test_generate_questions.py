@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from ferries import FACT, asking, facts, made
+from ferries import FACT, TWO_HOPS, asking, facts, made
 from standin import quoted
 
 from localeval import evaluate
@@ -148,12 +148,6 @@ def test_the_examples_are_earlier_turns_and_a_copy_of_one_is_dropped(writer):
     writer.written = json.loads(next(one["content"] for one in turns if one["role"] == "assistant"))
     assert "pool" not in turns[-1]["content"]
     assert made([FACT], 1, writer, cache=False).summary["rejected"] == {"unsupported": 1}
-
-
-TWO_HOPS = [
-    "The Alder ferry carries 40 cars on the night crossing.",
-    "A pilot from Orsk leads the night crossing in winter.",
-]
 
 
 def test_two_hops_speak_of_one_thing_in_one_document(writer):

@@ -59,6 +59,7 @@ def live(url: str, model: str) -> tuple[Any, Counter[str]]:
     from ragas.embeddings import LangchainEmbeddingsWrapper
     from ragas.llms import llm_factory
     from ragas.testset import TestsetGenerator
+    from ragas.testset.persona import Persona
 
     cost: Counter[str] = Counter()
 
@@ -76,7 +77,9 @@ def live(url: str, model: str) -> tuple[Any, Counter[str]]:
     llm = llm_factory(model, client=client, temperature=0, strict=False, extra_body=plain)
     llm.client = instructor.from_openai(client, mode=instructor.Mode.JSON_SCHEMA)
     embeddings = OpenAIEmbeddings(model="shared", check_embedding_ctx_length=False, **server)
-    return TestsetGenerator(llm, LangchainEmbeddingsWrapper(embeddings)), cost
+    # A small model misspells the names of the personas that it made up itself.
+    reader = Persona(name="Reader", role_description="Looks up facts on any subject.")
+    return TestsetGenerator(llm, LangchainEmbeddingsWrapper(embeddings), persona_list=[reader]), cost
 
 
 def main(folder: str, rows: str, *server: str) -> None:

@@ -92,6 +92,17 @@ def test_a_wrapped_sentence_is_asked_about_whole_and_quoted_as_it_stands(writer)
     assert row["sources"][0]["quote"] == text
 
 
+def test_a_neighbour_with_the_same_words_does_not_take_the_place_of_the_quote(writer):
+    rule = "Alder berth names must start with a letter or a number."
+    text = f"However, Alder berth names have nine characters, with letters, numbers and hyphens. {rule}"
+    writer.written = {
+        "question": "What is the first character of an Alder berth name?",
+        "answer": "a letter or a number",
+    }
+    [row] = made([text], 1, writer)
+    assert row["sources"][0]["quote"] == rule
+
+
 def test_an_answer_may_begin_with_no(writer):
     writer.written = {"question": "What do bicycles cost on the Alder ferry?", "answer": "no charge"}
     assert len(made(["The Alder ferry carries bicycles at no charge."], 1, writer)) == 1

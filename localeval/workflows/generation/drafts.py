@@ -82,7 +82,7 @@ class Draft:
         quotes = [focus.sentence, *(text[start:end] for start, end in factual_spans(text))]
         if len(self.topic.foci) > 1:
             return focus.sentence
-        return max(quotes, key=lambda one: (len(said & terms(one)), len(asked & terms(one))))
+        return max(quotes, key=lambda one: (len(said & terms(one)), one == focus.sentence, len(asked & terms(one))))
 
 
 def write(topic: Topic, style: str | None) -> Steps[Draft]:
